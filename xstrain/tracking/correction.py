@@ -14,9 +14,9 @@ from xstrain.kernels.patches import Noise
 from xstrain.registration import folds
 from xstrain.registration.shell.fit import Shell
 from xstrain.registration.shell.prior import Prior
+from xstrain.schedule import Schedule
 from xstrain.threads import serial_blas
 from xstrain.tracking.region import Region
-from xstrain.tracking.schedule import Schedule
 
 _EVEN: dict[str, Any] = {"along": (1, 1, 10), "across": (0.3, 1, 0.2), "bulk": 0}
 PRIORS = {2: Prior(9, 2.5, **_EVEN), 3: Prior(12, 3, **_EVEN)}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from xstrain.grid import Grid, as_float32
+from xstrain.schedule import Schedule
 from xstrain.tracking import cycle
-from xstrain.tracking.schedule import Schedule
 
 Variables = dict[str, tuple[tuple[str, ...], Any]]  # what a method returns; "space" stands for the spatial dims
 
@@ -43,7 +43,11 @@ class Film:
 
     def read(self) -> list[Any]:
         """Each frame, as a result of the schedule."""
-        return self.schedule.split(self.frames)
+        run, frames = self.schedule, self.schedule.split(self.frames)
+        if self.mask is None:
+            return frames
+        mask = run.share(self.mask)
+        return run.map(filled, [(frame, mask) for frame in frames])
 
     def view(self, frames: list[Any]) -> Any:
         """As a result of the schedule: 1 where there is an image to use, and 0 elsewhere."""
@@ -67,6 +71,15 @@ class Film:
         """Pairs of neighbouring frames, in an order that leads away from the reference."""
         forwards = [(frame, frame + 1) for frame in range(self.reference, len(self) - 1)]
         return forwards + [(frame, frame - 1) for frame in range(self.reference, 0, -1)]
+
+
+def filled(frame: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A frame with its mean grey in place of masked NaN and infinity, which blurring would spread."""
+    finite = np.isfinite(frame)
+    if finite.all() or not finite.any():
+        return frame
+    usable = np.expand_dims(mask, tuple(range(mask.ndim, frame.ndim)))  # for each series of tags
+    return np.where(finite | usable, frame, frame[finite].mean())
 
 
 def checked(frame: np.ndarray, index: int) -> np.ndarray:
@@ -103,10 +116,9 @@ def _view(
     if modality == "tagged" and ndim == 2:
         _require_two_directions(frames[0])
     view = field_of_view(frames, modality, mask)
-    if not view.any():
+    if not view.any():  # a mask may leave nothing of a slice, which is then not measured
         for frame, number in zip(frames, numbers, strict=True):
             checked(frame, number)
-        raise ValueError("The mask leaves nothing of the images around the heart. It must be True where they are good.")
     return as_float32(view if view.ndim == ndim else view[..., 0])
 
 

@@ -8,11 +8,11 @@ import xarray as xr
 
 from xstrain.coordinates import coords_of, grid_of, require_calibrated, space_dims, standardised, units
 from xstrain.grid import Grid
+from xstrain.schedule import Eager, Lazy
 from xstrain.tracking import dense, presets, wall
 from xstrain.tracking.cycle import Drift
 from xstrain.tracking.film import Film, Variables
 from xstrain.tracking.region import Region
-from xstrain.tracking.schedule import Eager, Lazy
 from xstrain.tracking.trust import MEASURED
 
 Anatomy = xr.Dataset | None
