@@ -123,7 +123,7 @@ def test_tissue_names_mistakes(echo):
         "blank": (0 * frame).strain.tissue,
         "NaN": frame.where(frame > 0).strain.tissue,
         "8 grey levels": (frame // 100).strain.tissue,
-        "holds 0": lambda: frame.strain.tissue(mask=frame > 255),
+        "leaves nothing": lambda: frame.strain.tissue(mask=frame > 255),
         "subject=0": frame.expand_dims(subject=2).strain.tissue,
         "another grid": lambda: frame.strain.tissue(mask=frame[5:] > 0),
         "two frames": lambda: frame.strain.tissue(correlation=3),

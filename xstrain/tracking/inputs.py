@@ -87,6 +87,8 @@ def checked_mask(mask: xr.DataArray, sequence: xr.DataArray) -> xr.DataArray:
     if "z" in sequence.dims and "z" not in mask.dims:
         mask = mask.drop_vars("z", errors="ignore").expand_dims(z=sequence["z"].values, axis=-3)
     require_same_grid(grid_of(mask), grid_of(sequence), "The mask's values")
+    if not mask.any():
+        raise ValueError("The mask leaves nothing of the images. It must be True where they are good.")
     return mask
 
 

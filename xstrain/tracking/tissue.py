@@ -10,6 +10,7 @@ from xstrain.registration.speckle.mixture import Mixture, fit_mixture, tissue_pr
 from xstrain.registration.speckle.settings import require_number
 from xstrain.registration.speckle.similarity import local_correlation
 from xstrain.tracking import inputs
+from xstrain.tracking.film import filled
 
 _FITTED = 8  # frames that stand for the sequence
 _BARS = 128
@@ -35,8 +36,8 @@ def tissue(
     family
         `"generalized"` gamma, or its special cases `"gamma"`, `"nakagami"` and `"rayleigh"`.
     mask
-        False where pixels must be left out of the fit, on the sequence's grid. Keep it to the heart: where dim
-        surroundings fill the image, they take the place of blood.
+        False or NaN where pixels must be left out of the fit, on the sequence's grid. Keep it to the heart: where
+        dim surroundings fill the image, they take the place of blood.
     correlation
         The standard deviation in mm of a window, to get the local correlation too.
 
@@ -58,9 +59,8 @@ def tissue(
     chosen = np.linspace(0, len(loop) - 1, min(len(loop), _FITTED)).round().astype(int)
     frames, weight = list(loop[chosen].values), None
     if mask is not None:
-        mask = standardised(mask)
-        inputs.require_same_grid(grid_of(mask), grid_of(sequence), "The mask's values")
-        weight = mask.values.astype(bool)
+        weight = inputs.checked_mask(mask, sequence).values
+        frames = [filled(frame, weight) for frame in frames]
 
     scale = GreyScale.of(frames, dynamic_range)
     histogram = Histogram.of(frames, scale, weight)
