@@ -10,6 +10,7 @@ from uuid import uuid4
 import dask
 import numpy as np
 from dask.core import flatten
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, List, Task, TaskRef
@@ -35,6 +36,9 @@ class Schedule(Protocol):
 
     def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
         """Results of one shape as an array with a new first axis."""
+
+    def gather(self, results: list[Any]) -> list[Any]:
+        """Results of any kind, computed now. Work that they share is done once."""
 
 
 class Eager:
@@ -70,6 +74,9 @@ class Eager:
 
     def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
         return np.stack(results, dtype=dtype)
+
+    def gather(self, results: list[Any]) -> list[Any]:
+        return results
 
 
 class Later:
@@ -114,6 +121,11 @@ class Lazy:
 
     def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
         return self._chunked(results, [(1,) * len(results), *((size,) for size in shape)], dtype)
+
+    def gather(self, results: list[Any]) -> list[Any]:
+        key = _name("gathered")
+        self._tasks[key] = Task(key, list, _node(results))
+        return Delayed(key, HighLevelGraph.from_collections(key, self._tasks, self._arrays)).compute()
 
     def _chunked(self, results: Sequence[Any], chunks: list[tuple[int, ...]], dtype: Any) -> Any:
         from dask.array import Array

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 import xarray as xr
-from measures.analytic import END_SYSTOLE, INNER, OUTER, anatomy, beat, moving, shrinking, squeezing, turned
+from measures.analytic import END_SYSTOLE, INNER, OUTER, TIMES, anatomy, beat, moving, shrinking, squeezing, turned
 from scipy.integrate import quad
+
+from xstrain.cohort.exam import measured
 
 ENDS = [0, END_SYSTOLE]
 VIEWS = {
@@ -105,7 +107,12 @@ def test_uncertainty_falls_but_does_not_vanish_in_the_global_mean():
     assert segments.strain.global_strain().circumferential_uncertainty == pytest.approx(expected, rel=0.01)
 
 
-def test_a_lazy_motion_is_computed_once_and_agrees():
+@pytest.mark.parametrize(
+    "measure",
+    [lambda m: [m.strain.ahasegments()], lambda m: [m.strain.indices()], lambda m: measured(m, {})],
+    ids=["segments", "indices", "both"],
+)
+def test_a_lazy_motion_is_computed_once_and_agrees(measure):
     motion, calls = moving(anatomy("sax"), squeezing), []
 
     def counted(block):
@@ -116,10 +123,25 @@ def test_a_lazy_motion_is_computed_once_and_agrees():
     field = lazy.displacement.data
     lazy["displacement"] = lazy.displacement.copy(data=field.map_blocks(counted, meta=field._meta))
     lazy["whole_cycle"] = lazy.displacement.notnull().all()
-    xr.testing.assert_allclose(lazy.strain.ahasegments(), motion.strain.ahasegments())
+    for found, expected in zip(measure(lazy), measure(motion), strict=True):
+        xr.testing.assert_identical(found, expected)
     assert len(calls) == 4
-    assert lazy.strain.indices().grs == motion.strain.indices().grs
-    assert len(calls) == 8
+
+
+@pytest.mark.parametrize(("view", "oriented"), [("3d", True), ("stack", True), ("a4c", True), ("sax", False)])
+def test_an_exam_has_the_curves_and_indices_of_the_separate_steps(view, oriented):
+    motion = moving(anatomy(view, oriented), squeezing if view == "sax" else shrinking, ENDS)
+    curves, row = measured(motion, {"layer": "midwall", "segment_model": 17})
+    separate = motion.strain.ahasegments if oriented else motion.strain.global_strain
+    xr.testing.assert_identical(curves, separate(layer="midwall"))
+    xr.testing.assert_identical(row, motion.strain.indices(layer="midwall"))
+
+
+def test_an_exams_indices_follow_its_segment_model():
+    curves, row = measured(moving(anatomy("3d"), shrinking, TIMES[::4]), {"segment_model": 18})
+    assert row.dispersion_segments == curves.sizes["segment"] == 18
+    with pytest.raises(ValueError, match="insertion"):
+        measured(moving(anatomy("sax", oriented=False), shrinking, ENDS), {"segment_model": 18})
 
 
 def test_the_layout_of_the_motion_does_not_matter():

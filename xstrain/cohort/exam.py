@@ -42,10 +42,4 @@ def opened(settings: Mapping[str, Any], sequence: str, labels: str, second_label
 
 def measured(motion: xr.Dataset, settings: Mapping[str, Any]) -> tuple[xr.Dataset, xr.Dataset]:
     """Strain curves, by segment if the orientation is known, and the indices."""
-    options = for_step(settings, "measure")
-    shared = {name: value for name, value in options.items() if name != "model"}
-    if "aha" in motion or "model" in options:
-        curves = xstrain.measures.ahasegments(motion, **options)
-    else:
-        curves = xstrain.measures.global_strain(motion, **shared)
-    return curves, xstrain.measures.indices(motion, **shared)
+    return xstrain.measures.summary.curves_and_indices(motion, **for_step(settings, "measure"))

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE, space_dims, standardised
+from xstrain.schedule import Eager, Lazy, Schedule
 
 CARRIED = (
     "view",
@@ -83,11 +84,9 @@ def measure(motion: xr.Dataset, *gauges: Prepare) -> xr.Dataset:
         motion = motion.assign(displacement=motion["displacement"].expand_dims("time"))
     extra = [dim for dim in motion["displacement"].dims if dim not in ("time", *SPACE, "component")]
     shape = [motion.sizes[dim] for dim in extra]
-    lazy = dask.is_dask_collection(motion)
-    call = _later if lazy else _now
-    loops = [_loop(motion.isel(dict(zip(extra, at, strict=True))), gauges, call) for at in np.ndindex(*shape)]
-    if lazy:
-        loops = list(dask.compute(*loops))
+    run = Lazy() if dask.is_dask_collection(motion) else Eager()
+    parts = (motion.isel(dict(zip(extra, at, strict=True))) for at in np.ndindex(*shape))
+    loops = run.gather([_loop(part, gauges, run) for part in parts])
 
     coords = {name: c for name, c in motion.coords.variables.items() if set(c.dims) <= {"time", *extra}}
     attrs = {name: motion.attrs[name] for name in CARRIED if name in motion.attrs}
@@ -104,30 +103,23 @@ def joined(parts: Sequence[xr.Dataset], dims: Sequence[Any], shape: Sequence[int
     return xr.concat(rows, dims[0], data_vars="all", coords="different", compat="equals", join="outer")
 
 
-def _loop(motion: xr.Dataset, gauges: Sequence[Prepare], call: Callable[..., Any]) -> Any:
+def _loop(motion: xr.Dataset, gauges: Sequence[Prepare], run: Schedule) -> Any:
     still = motion.drop_dims("time")
-    lazy = {name: (v.dims, _whole(v.data)) for name, v in still.variables.items() if v.chunks is not None}
-    prepared = call(_Panel(still.drop_vars(list(lazy)), gauges).prepare, lazy)
-    frames = motion["displacement"].transpose("time", ...).data
-    if hasattr(frames, "dask"):
-        frames = frames.rechunk((1, *frames.shape[1:])).to_delayed(optimize_graph=False).ravel()
-    return call(_label, prepared, [call(_read, prepared, frame) for frame in frames])
+    lazy = {name: variable for name, variable in still.variables.items() if variable.chunks is not None}
+    computed = [[name, variable.dims, run.split(variable.data[None])[0]] for name, variable in lazy.items()]
+    prepared = run.call(_prepare, still.drop_vars(list(lazy)), computed, gauges)
+    frames = run.split(motion["displacement"].transpose("time", ...).data)
+    return run.call(_label, prepared, [run.call(_read, prepared, frame) for frame in frames])
 
 
-class _Panel:
-    """The gauges of one loop. It also hides the Dataset from dask, which would take it apart."""
-
-    def __init__(self, still: xr.Dataset, gauges: Sequence[Prepare]) -> None:
-        self._still, self._prepare = still, gauges
-
-    def prepare(self, computed: dict[str, Any]) -> tuple[xr.Dataset, list[Gauge]]:
-        still = self._still.assign({name: tuple(variable) for name, variable in computed.items()})
-        cycle = xr.Dataset()
-        if "whole_cycle" in still:
-            # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
-            votes = whole_cycles(still)
-            cycle["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
-        return cycle, [prepare(still) for prepare in self._prepare]
+def _prepare(still: xr.Dataset, computed: list[Any], gauges: Sequence[Prepare]) -> tuple[xr.Dataset, list[Gauge]]:
+    still = still.assign({name: (dims, values) for name, dims, values in computed})
+    cycle = xr.Dataset()
+    if "whole_cycle" in still:
+        # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
+        votes = whole_cycles(still)
+        cycle["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
+    return cycle, [prepare(still) for prepare in gauges]
 
 
 def _read(prepared: tuple[xr.Dataset, list[Gauge]], displacement: np.ndarray) -> list[np.ndarray]:
@@ -140,16 +132,3 @@ def _label(prepared: tuple[xr.Dataset, list[Gauge]], readings: list[list[np.ndar
     series = zip(gauges, zip(*readings, strict=True), strict=True)
     parts = [gauge.label(np.stack(values)) for gauge, values in series]
     return xr.merge([*parts, cycle], compat="no_conflicts", join="exact", combine_attrs="override")
-
-
-def _whole(array: Any) -> Any:
-    # Optimising each array's graph apart would fuse, and so repeat, the work that they share.
-    return array.rechunk(-1).to_delayed(optimize_graph=False).item()
-
-
-def _now(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
-
-
-def _later(function: Callable[..., Any], *arguments: Any) -> Any:
-    return dask.delayed(function)(*arguments)

@@ -71,19 +71,30 @@ def global_strain(
     """
     if "displacement" in result:
         motion = checked_motion(result, "Global strain")
-        model = 17 if "aha" in motion or excluded_numbers(exclude) else None
+        model = division(motion, exclude=exclude)
         result = measure(motion, *strain_gauges(motion, model, layer or "wall", definition or "lagrangian", include))
     elif layer or definition or include:
         raise ValueError("These segments are already measured: pass layer=, definition= or include= to ahasegments().")
     return pooled(result, exclude)
 
 
-def curves_of(result: xr.Dataset, purpose: str, *, divided: bool = False) -> xr.Dataset:
+def curves_of(result: xr.Dataset, purpose: str, *, model: int = 17, layer: str = "wall") -> xr.Dataset:
     """A measure over time as it is; for a motion its segments, or its global strain where it has none."""
     if "displacement" not in result:
         return result
     motion = checked_motion(result, purpose)
-    return ahasegments(motion) if divided or "aha" in motion else global_strain(motion)
+    return shown(measure(motion, *strain_gauges(motion, division(motion, model), layer, "lagrangian", ())))
+
+
+def division(motion: xr.Dataset, model: int = 17, exclude: Collection[int] = ()) -> int | None:
+    """The model of segments, or None for a wall without any, unless an option insists on them."""
+    choose("model", model, MODELS)
+    return model if "aha" in motion or model != 17 or excluded_numbers(exclude) else None
+
+
+def shown(segments: xr.Dataset) -> xr.Dataset:
+    """An undivided wall is measured as one segment, and shown as global strain."""
+    return segments if "model" in segments.attrs else pooled(segments)
 
 
 def strain_gauges(

@@ -14,8 +14,9 @@ from xstrain.measures.clocks import mean_of
 from xstrain.measures.dyssynchrony import dyssynchrony
 from xstrain.measures.extremes import beat_peaks
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pooling import excluded_numbers, pooled, without
-from xstrain.measures.segments import strain_gauges
+from xstrain.measures.pooling import DESCRIPTORS, pooled, without
+from xstrain.measures.segments import division, shown, strain_gauges
+from xstrain.measures.strains import PACES
 from xstrain.measures.timing import each_loop, instant
 from xstrain.measures.twist import RotationGauge, unknown_rotation, with_twist
 from xstrain.measures.volumes import NO_RIGHT_VENTRICLE, SizeGauge, ejection, size_notes
@@ -63,26 +64,35 @@ def indices(
     end_systole, end_diastole
         Times on the `time` axis, to use instead of those that are found from the cavity's size.
     """
-    notes = []
+    notes: list[str] = []
     if "displacement" in result:
-        motion = checked_motion(result, "A table of indices")
-        model = 17 if "aha" in motion or excluded_numbers(exclude) else None
-        solid = motion.sizes["direction"] == 3
-        strain, pace = strain_gauges(motion, model, layer or "wall", "lagrangian", ["area"] * solid)
-        sized = motion.attrs.get("chamber") != "rv"
-        gauges = [strain, SizeGauge if sized else pace]
-        notes += [NO_RIGHT_VENTRICLE] * (not sized)
-        turning = "z" in motion.dims and not unknown_rotation(motion)
-        result = measure(motion, *gauges, *[RotationGauge] * turning)
-        result = with_twist(result) if turning else result
-        if model is None and motion.attrs.get("chamber", "lv") == "lv":
-            notes.append("Without landmarks, or a slice's level, there is no twist or dyssynchrony.")
+        result, notes = _survey(result, 17, layer or "wall", exclude)
     elif layer:
         raise ValueError("These segments are already measured: pass layer= to ahasegments().")
     strains = [name for name in DIRECTIONS if name in result and result[name].attrs.get("units", "%") == "%"]
     if not strains or "segment" not in result.dims or "weight" not in result:
         raise ValueError("Indices need a motion, or segments from ahasegments().")
     return each_loop(result, partial(_row, exclude=exclude, notes=notes), end_systole, end_diastole)
+
+
+def curves_and_indices(motion: xr.Dataset, *, model: int = 17, layer: str = "wall") -> tuple[xr.Dataset, xr.Dataset]:
+    """A motion's `curves_of`, and the indices of those same curves, from one pass over it."""
+    found, notes = _survey(motion, model, layer)
+    kept = [name for name in found if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *PACES, "whole_cycle"))]
+    return shown(found[kept]), each_loop(found, partial(_row, exclude=(), notes=notes))
+
+
+def _survey(motion: xr.Dataset, model: int, layer: str, exclude: Collection[int] = ()) -> tuple[xr.Dataset, list[str]]:
+    """Every curve that the indices are taken from, and notes on those that this motion cannot give."""
+    motion = checked_motion(motion, "A table of indices")
+    divided, chamber = division(motion, model, exclude), motion.attrs.get("chamber", "lv")
+    strain, pace = strain_gauges(motion, divided, layer, "lagrangian", ["area"] * (motion.sizes["direction"] == 3))
+    turning = "z" in motion.dims and not unknown_rotation(motion)
+    curves = measure(motion, strain, pace if chamber == "rv" else SizeGauge, *[RotationGauge] * turning)
+    notes = [NO_RIGHT_VENTRICLE] * (chamber == "rv")
+    if divided is None and chamber == "lv":
+        notes.append("Without landmarks, or a slice's level, there is no twist or dyssynchrony.")
+    return with_twist(curves) if turning else curves, notes
 
 
 def _row(loop: xr.Dataset, beats: list[Beat], exclude: Collection[int], notes: list[str]) -> xr.Dataset:

@@ -8,7 +8,7 @@ from xstrain.coordinates import units
 from xstrain.measures import trust
 from xstrain.measures.clocks import retimed
 from xstrain.measures.pooling import measured_names, weights
-from xstrain.measures.segments import curves_of
+from xstrain.measures.segments import ahasegments
 from xstrain.measures.timing import as_loop, one_beat
 
 SETTINGS = ("model", "layer", "definition", "chamber")
@@ -23,7 +23,7 @@ def merge(*views: xr.Dataset) -> xr.Dataset:
     """
     if len(views) < 2 or not all(isinstance(view, xr.Dataset) for view in views):
         raise ValueError("Pass two or more motions or segments, as in merge(a4c, a2c, a3c).")
-    parts = [curves_of(view, "Merging views", divided=True) for view in views]
+    parts = [ahasegments(view) if "displacement" in view else view for view in views]
     if not all("segment" in part.dims and "weight" in part for part in parts):
         raise ValueError("Each view must be a motion, or segments from ahasegments().")
     require_alike(parts, "views")

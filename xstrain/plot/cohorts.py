@@ -10,6 +10,7 @@ import panel as pn
 import xarray as xr
 
 from xstrain import population
+from xstrain.measures.segments import curves_of
 from xstrain.options import choose
 from xstrain.plot import inputs, loops, polar, style, traces
 from xstrain.plot.waiting import computed
@@ -91,7 +92,7 @@ def explorer(
     def opened(name: Any) -> tuple[Any, Any]:
         sequence, motion = open_subject(name)
         (motion,) = computed(motion)
-        strains = inputs.as_segments(motion) if "aha" in motion else motion
+        strains = curves_of(motion, "The explorer")
         target = [polar.bullseye(strains)] if inputs.has_bullseye(motion) else []
         return loops.cine(sequence, motion), style.side_by_side([*target, traces.curves(strains)])
 

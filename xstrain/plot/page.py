@@ -14,8 +14,8 @@ import xarray as xr
 from bokeh import embed, layouts, models, resources
 from bokeh.models import widgets
 
-from xstrain import measures
 from xstrain.measures.frames import whole_cycles
+from xstrain.measures.segments import curves_of
 from xstrain.plot import inputs, loops, polar, traces
 from xstrain.plot.panels import Panel
 from xstrain.plot.waiting import computed
@@ -93,10 +93,7 @@ def report(
 
 
 def _strains(motion: xr.Dataset, layer: str, model: int) -> Iterator[tuple[str, list[hv.Overlay]]]:
-    if "aha" in motion or model != 17:
-        strains = measures.ahasegments(motion, layer=layer, model=model)
-    else:
-        strains = measures.global_strain(motion, layer=layer)
+    strains = curves_of(motion, "A report", model=model, layer=layer)
     for name in (name for name in inputs.PREFERRED if name in strains):
         target = [polar.bullseye(strains, name)] if inputs.has_bullseye(motion) else []
         yield inputs.name_of(name), [*target, traces.curves(strains, name)]
