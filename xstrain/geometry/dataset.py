@@ -5,11 +5,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from xarray.indexes import PandasIndex
 
-from xstrain.coordinates import SPACE, units
+from xstrain.coordinates import SPACE, indexed, units
 from xstrain.grid import Grid
 
 _DIRECTIONS = {"3d": ("radial", "circumferential", "longitudinal"), "sax": ("radial", "circumferential")}
@@ -20,11 +18,7 @@ def labelled(fields: Mapping[str, np.ndarray], grid: Grid, labels: xr.DataArray,
     axes = {dim: (values, {"units": length}) for dim, values in zip(SPACE[-grid.ndim :], grid.axes(), strict=True)}
     if len(dims) > grid.ndim:
         axes["z"] = labels["z"].values, labels["z"].attrs
-    # Ready-made indexes spare xarray a search for conflicts, which takes a fifth of a slice's whole time.
-    coords, indexes = map(dict, _names(attrs["view"]))
-    for dim, (values, about) in axes.items():
-        indexes[dim] = PandasIndex(pd.Index(values, name=dim, copy=False), dim, values.dtype, fastpath=True)
-        coords[dim] = xr.IndexVariable(dim, indexes[dim].index, about, fastpath=True)
+    (names, name_indexes), (coords, indexes) = _names(attrs["view"]), indexed(axes)
     unit = {"endocardium": length, "epicardium": length, "angle": "degrees"}
     variables = {
         name: xr.Variable(
@@ -35,7 +29,7 @@ def labelled(fields: Mapping[str, np.ndarray], grid: Grid, labels: xr.DataArray,
         )
         for name, values in fields.items()
     }
-    return xr.Dataset(variables, xr.Coordinates(coords, indexes), attrs)
+    return xr.Dataset(variables, xr.Coordinates(names | coords, name_indexes | indexes), attrs)
 
 
 @cache

@@ -8,7 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from xstrain.io.scan import AXES, DEFLATE_LIMIT, Choice, Scan, grey, needing, require_bytes
+from xstrain.io.raw import Block
+from xstrain.io.scan import AXES, DEFLATE_LIMIT, Choice, Scan, needing, read_grey, require_bytes
 
 
 def in_memory(array: Any, axes: int = 0) -> Scan:
@@ -27,11 +28,14 @@ def scan(path: Path, choice: Choice) -> Scan:
     match path.suffix.lower():
         case ".npy":
             with path.open("rb") as file:
-                return _scan(*_npy_header(file, path.stat().st_size), partial(_read_npy, path), choice.axes, True)
+                shape, dtype, fortran = _npy_header(file, path.stat().st_size)
+                plain = not (fortran or dtype.hasobject)
+                read = Block(path, file.tell(), shape, dtype).read if plain else partial(_read_npy, path)
+            return _scan(shape, dtype, read, choice.axes, seekable=True)
         case ".npz":
             with zipfile.ZipFile(path) as archive:
                 headers = {
-                    member.filename.removesuffix(".npy"): _npy_header(archive.open(member), member.file_size)
+                    member.filename.removesuffix(".npy"): _npy_header(archive.open(member), member.file_size)[:2]
                     for member in archive.infolist()
                 }
             name = _chosen(headers, choice)
@@ -59,7 +63,7 @@ def _scan(shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice], Any],
     shape = shape[:-1] if coloured or channels == 1 else shape
     if not 2 <= len(shape) <= 4:
         raise ValueError(f"its shape is {shape}, but images have two to four axes.")
-    read = partial(_read_grey, read) if coloured else read
+    read = partial(read_grey, read) if coloured else read
     return Scan(AXES[-len(shape) :], shape, dtype.newbyteorder("="), read, seekable)
 
 
@@ -73,15 +77,12 @@ def _chosen(headers: Mapping[str, tuple[tuple[int, ...], np.dtype]], choice: Cho
     raise ValueError(f"choose one of its arrays with series=: {listed}." if images else "it holds no images.")
 
 
-def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype]:
+def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype, bool]:
     npy = np.lib.format
-    shape, _, dtype = (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
     require_bytes(shape, 0 if dtype.hasobject else dtype.itemsize, size - file.tell())
-    return shape, dtype
-
-
-def _read_grey(read: Callable[[slice], Any], run: slice) -> np.ndarray:
-    return grey(read(run))
+    return shape, dtype, fortran
 
 
 def _read_npy(path: Path, run: slice) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From a header's numbers to coordinates. A placeholder is never passed off as a measurement."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,7 +60,7 @@ def time_coord(scan: Scan, frame_time: FrameTime | None) -> xr.Variable:
         return given_times(frame_time, count)
     if scan.times is not None:
         step = float(np.diff(scan.times).mean()) if (np.diff(scan.times) > 0).all() else 0.0
-    placeholder = not step > 0 or np.isclose(step, [1, 1e-3], rtol=1e-6).any()  # 1, in seconds or ms
+    placeholder = not step > 0 or any(math.isclose(step, one, rel_tol=1e-6) for one in (1, 1e-3))  # 1, in seconds or ms
     if not placeholder and FRAME_TIMES[0] <= step <= FRAME_TIMES[1]:
         return axis("time", count, step) if scan.times is None else xr.Variable("time", scan.times, {"units": "s"})
     if not placeholder:

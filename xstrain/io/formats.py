@@ -32,16 +32,17 @@ def is_store(source: Source) -> bool:
     if "://" in os.fspath(source):
         return True
     path = existing(source)
-    if _is_zarr_array(path):
+    if not path.is_dir() or _is_zarr_array(path):
         return False
-    return path.is_dir() and (path.suffix == ".zarr" or any((path / n).exists() for n in ("zarr.json", ".zgroup")))
+    return path.suffix == ".zarr" or any((path / n).exists() for n in ("zarr.json", ".zgroup"))
 
 
 def scan(path: Path, choice: Choice) -> Scan:
     """Read a header. DICOM files are named in any way, so they are whatever has no other known ending."""
-    name = path.name.lower() if path.is_file() else ""
-    reader = next((reader for reader, endings in READERS.items() if name.endswith(endings)), "dicom")
-    reader = "arrays" if _is_zarr_array(path) else reader
+    if path.is_dir():
+        reader = "arrays" if _is_zarr_array(path) else "dicom"
+    else:
+        reader = next((reader for reader, endings in READERS.items() if path.name.lower().endswith(endings)), "dicom")
     with blaming(path):
         if path.is_file() and not path.stat().st_size:
             raise ValueError("the file is empty.")

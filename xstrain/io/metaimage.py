@@ -1,24 +1,24 @@
 """MetaImage: .mha, and .mhd with its raw file."""
 
+import math
 import re
-import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from xstrain.io.scan import AXES, DEFLATE_LIMIT, Choice, Scan, grey, needing, pose_of, require_bytes
+from xstrain.io.raw import Block, Deflated
+from xstrain.io.scan import AXES, Choice, Scan, needing, pose_of, read_grey
 
 with needing("itk"):
     import SimpleITK as sitk
 
 HEADER_BYTES = 2**16
-ZLIB = b"x"  # the first byte of a stream
 
 
 def scan(path: Path, choice: Choice) -> Scan:
     """The header of a MetaImage file. The format marks no axis as time: it is the last, or else the channels."""
-    fields, data, offset = _fields(path)
+    fields, length = _fields(path)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
@@ -26,13 +26,7 @@ def scan(path: Path, choice: Choice) -> Scan:
     shape, channels, ndim = reader.GetSize()[::-1], reader.GetNumberOfComponents(), reader.GetDimension()
     dtype = sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
     coloured = channels in (3, 4) and dtype == np.uint8
-    compressed, checksum = fields.get("CompressedData", "").lower() == "true", None
-    if data is not None:
-        stored = data.stat().st_size - offset
-        length = int(fields.get("CompressedDataSize", 0)) or stored
-        whole = length <= stored
-        require_bytes(shape, channels * dtype.itemsize, stored * DEFLATE_LIMIT * whole if compressed else stored)
-        checksum = _checksum(data, offset, length) if compressed else None
+    block = _block(path, fields, length, (*shape, channels) if channels > 1 else shape, dtype)
     dims = AXES[-ndim:]
     if channels > 1 and not coloured:
         dims, shape = (*dims, "time"), (*shape, channels)
@@ -44,41 +38,43 @@ def scan(path: Path, choice: Choice) -> Scan:
     directions[:space, :space] = np.reshape(reader.GetDirection(), (ndim, ndim))[:space, :space]
     origin[:space] = reader.GetOrigin()[:space]
     steps = dict(zip(AXES[::-1], reader.GetSpacing(), strict=False))
-    read = partial(_read, path, coloured, checksum)
-    return Scan(dims, shape, dtype, read, steps=steps, pose=pose_of(directions, origin))
+    read = block.read if block else partial(_read, path)
+    read = partial(read_grey, read) if coloured else read
+    seekable = bool(block and block.seekable)
+    return Scan(dims, shape, dtype, read, seekable, steps, pose=pose_of(directions, origin))
 
 
-def _fields(path: Path) -> tuple[dict[str, str], Path | None, int]:
-    """The header's fields, and the file and offset of the pixels. ITK reveals none of these."""
+def _fields(path: Path) -> tuple[dict[str, str], int]:
+    """The header's fields and its length, which ITK does not reveal."""
     with path.open("rb") as file:
         head = file.read(HEADER_BYTES)
     last = re.search(rb"^\s*ElementDataFile\s*=\s*(.+?)\s*?$\n?", head, re.MULTILINE)
     if last is None:
         raise ValueError("it is truncated, or not a MetaImage file.")
-    fields = dict(re.findall(r"(\w+)\s*=\s*(.*?)\s*$", head[: last.end()].decode(errors="replace"), re.MULTILINE))
+    text = head[: last.end()].decode(errors="replace")
+    return dict(re.findall(r"(\w+)\s*=\s*(.*?)\s*$", text, re.MULTILINE)), last.end()
+
+
+def _block(path: Path, fields: dict[str, str], length: int, shape: tuple[int, ...], dtype: np.dtype) -> Block | None:
+    """Where the pixels are, unless they are text or lie in a file for each slice. ITK would miss damage to them."""
+
+    def flag(*names: str, default: str = "False") -> bool:
+        return next((fields[name] for name in names if name in fields), default)[:1] in ("T", "t", "1")
+
     name = fields["ElementDataFile"]
-    if name.upper() == "LOCAL":
-        return fields, path, last.end()
-    if name.upper().startswith("LIST") or "%" in name:  # one file for each slice
-        return fields, None, 0
-    if not (path.parent / name).is_file():
+    if name.upper().startswith("LIST") or "%" in name or not flag("BinaryData", default="True"):
+        return None
+    data, offset = (path, length) if name.upper() == "LOCAL" else (path.parent / name, 0)
+    if not data.is_file():
         raise ValueError(f"its pixels are in {name}, which is missing.")
-    return fields, path.parent / name, 0
+    if (skipped := int(fields.get("HeaderSize", 0))) == -1:  # the pixels end the file
+        skipped = max(data.stat().st_size - math.prod(shape) * dtype.itemsize, offset)
+    dtype = dtype.newbyteorder(">" if flag("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<")
+    block = (Deflated if flag("CompressedData") else Block)(data, skipped or offset, shape, dtype)
+    if block.offset + int(fields.get("CompressedDataSize", 0)) > block.file_size:
+        raise ValueError("it ends before its pixels do. It is truncated.")
+    return block
 
 
-def _checksum(path: Path, offset: int, length: int) -> int | None:
-    """The Adler-32 sum that ends a zlib stream."""
-    with path.open("rb") as file:
-        file.seek(offset)
-        if file.read(1) != ZLIB:
-            return None
-        file.seek(offset + length - 4)
-        return int.from_bytes(file.read(4), "big")
-
-
-def _read(path: Path, coloured: bool, checksum: int | None, run: slice) -> np.ndarray:
-    values = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="MetaImageIO"))
-    # ITK returns whatever a damaged stream unpacks to. The sum is of the bytes in the file's order.
-    if checksum and checksum != zlib.adler32(values.data) and checksum != zlib.adler32(values.byteswap().data):
-        raise ValueError("its pixels do not match their checksum. It is truncated or damaged.")
-    return grey(values[run]) if coloured else values[run]
+def _read(path: Path, run: slice) -> np.ndarray:
+    return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="MetaImageIO"))[run]

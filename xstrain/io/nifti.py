@@ -1,17 +1,16 @@
 """NIfTI-1 and NIfTI-2."""
 
-import gzip
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.arrayproxy import ArrayProxy
+from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from xstrain.io.scan import AXES, DEFLATE_LIMIT, RAS_TO_LPS, Choice, Scan, grey, pose_of, require_bytes
+from xstrain.io.raw import Block, Deflated
+from xstrain.io.scan import AXES, RAS_TO_LPS, Choice, Scan, grey, pose_of
 
 MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
@@ -25,7 +24,12 @@ def scan(path: Path, choice: Choice) -> Scan:
     shape = (*image.shape[:3], *(size for size in image.shape[3:] if size != 1))[::-1]
     if not 2 <= len(shape) <= 4:
         raise ValueError(f"it has {len(shape)} axes, but images have two to four.")
-    _check_length(path, pixels)
+    packed = path.suffix.lower() == ".gz"
+    block = (
+        Deflated(path, 0, shape, pixels.dtype, pixels.offset)
+        if packed
+        else Block(path, pixels.offset, shape, pixels.dtype)
+    )
 
     space_unit, time_unit = header.get_xyzt_units()
     affine, placed = _affine(header)
@@ -39,8 +43,8 @@ def scan(path: Path, choice: Choice) -> Scan:
         dims=AXES[-len(shape) :],
         shape=shape,
         dtype=np.dtype(np.uint8 if pixels.dtype.names else np.float32 if scaled else pixels.dtype.newbyteorder("=")),
-        read=partial(_read, path, (shape[::-1], pixels.dtype, pixels.offset, pixels.slope, pixels.inter)),
-        seekable=path.suffix.lower() != ".gz",
+        read=partial(_read, block, pixels.slope, pixels.inter),
+        seekable=block.seekable,
         steps={dim: float(f"{step:.6g}") for dim, step in steps.items()},  # all that float32 holds
         pose=pose_of(affine[:3, :3], affine[:3, 3]) if placed else None,
     )
@@ -60,29 +64,8 @@ def _affine(header: Any) -> tuple[np.ndarray, bool]:
     return np.diag([*spacing, 1]), False
 
 
-def _check_length(path: Path, pixels: Any) -> None:
-    size, itemsize = path.stat().st_size, pixels.dtype.itemsize
-    if path.suffix.lower() != ".gz":
-        require_bytes(pixels.shape, itemsize, size - pixels.offset)
-        return
-    require_bytes(pixels.shape, itemsize, size * DEFLATE_LIMIT)
-    with path.open("rb") as file:
-        file.seek(-4, 2)
-        unpacked = int.from_bytes(file.read(), "little")
-    # Gzip ends with the unpacked length. Padded and many-part files disagree too, so only the last voxel can tell.
-    if unpacked != (pixels.offset + int(np.prod(pixels.shape)) * itemsize) % 2**32:
-        try:
-            pixels[(-1,) * pixels.ndim]
-        except (EOFError, OSError, ValueError):
-            require_bytes(pixels.shape, itemsize, 0)
-
-
-def _read(path: Path, layout: tuple[Any, ...], run: slice) -> np.ndarray:
-    packed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if packed else path.open("rb") as file:
-        pixels = ArrayProxy(file, layout, mmap=False)
-        whole = run.indices(pixels.shape[-1])[:2] == (0, pixels.shape[-1])
-        values = (np.asarray(pixels) if whole else pixels[..., run]).T
-        if packed:
-            file.seek(0, os.SEEK_END)  # gzip checks its sum only there, and damaged pixels often unpack without error
-    return grey(structured_to_unstructured(values)) if values.dtype.names else values
+def _read(block: Block, slope: float, intercept: float, run: slice) -> np.ndarray:
+    values = block.read(run)
+    if values.dtype.names:
+        return grey(structured_to_unstructured(values))
+    return apply_read_scaling(values, slope, intercept)

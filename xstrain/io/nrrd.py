@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from xstrain.io.raw import Block, Deflated
 from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, grey, needing, pose_of, require_bytes
 
 with needing("itk"):
@@ -16,6 +17,7 @@ COLOURS = ("rgb-color", "rgba-color", "3-color", "4-color")
 MILLIMETRES = {"m": 1e3, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "microns": 1e-3}
 SECONDS = {"ms": 1e-3, "msec": 1e-3}
 SHRINKAGE = {"gzip": DEFLATE_LIMIT, "gz": DEFLATE_LIMIT, "bzip2": 10**6, "bz2": 10**6, "ascii": 8, "text": 8, "txt": 8}
+SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
 TO_LPS = {"ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
@@ -23,15 +25,11 @@ def scan(path: Path, choice: Choice) -> Scan:
     """The header of a NRRD file. Its lists run from the fastest axis to the slowest."""
     with path.open("rb") as file:
         header = nrrd.read_header(file)
-        stored = path.stat().st_size - file.tell()
+        length = file.tell()
     if missing := [field for field in ("sizes", "type", "encoding") if field not in header]:
         raise ValueError(f"its header lacks {' and '.join(missing)}. It is truncated or damaged.")
     sizes, dtype = header["sizes"].tolist(), _determine_datatype(header)
-    if detached := header.get("data file", header.get("datafile")):
-        if not (path.parent / detached).is_file():
-            raise ValueError(f"its pixels are in {detached}, which is missing.")
-        stored = (path.parent / detached).stat().st_size
-    require_bytes(tuple(sizes), dtype.itemsize, stored * SHRINKAGE.get(header["encoding"], 1))
+    block = _block(path, header, length, dtype)
 
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * len(sizes))]
     vectors = _vectors(header, len(sizes))
@@ -57,11 +55,25 @@ def scan(path: Path, choice: Choice) -> Scan:
         dims=tuple(space.get(axis, "time") for axis in axes[::-1]),
         shape=tuple(sizes[axis] for axis in axes[::-1]),
         dtype=dtype.newbyteorder("="),
-        read=partial(_read, path, colour),
+        read=partial(_read, path, block, colour),
+        seekable=bool(block and block.seekable and colour is None),
         steps=steps,
         times=times,
         pose=_pose(header, vectors[list(space), :3], scale) if lengths[list(space)].all() else None,
     )
+
+
+def _block(path: Path, header: dict[str, Any], length: int, dtype: np.dtype) -> Block | None:
+    """Where the pixels are, unless they are in one of the rare layouts that are left to pynrrd."""
+    detached, encoding = header.get("data file", header.get("datafile")), header["encoding"]
+    data, offset = (path.parent / detached, 0) if detached else (path, length)
+    if not data.is_file():
+        raise ValueError(f"its pixels are in {detached}, which is missing.")
+    shape = tuple(header["sizes"].tolist()[::-1])
+    if encoding in ("raw", "gzip", "gz") and not any(header.get(field) for field in SKIPS):
+        return (Block if encoding == "raw" else Deflated)(data, offset, shape, dtype)
+    require_bytes(shape, dtype.itemsize, (data.stat().st_size - offset) * SHRINKAGE.get(encoding, 1))
+    return None
 
 
 def _time_axis(axes: list[int], kinds: list[str], vectors: np.ndarray) -> int | None:
@@ -102,6 +114,8 @@ def _index_values(header: dict[str, Any], axis: int, count: int) -> np.ndarray |
     return np.array(values, float) if numeric and len(values) == count else None
 
 
-def _read(path: Path, colour: int | None, run: slice) -> np.ndarray:
+def _read(path: Path, block: Block | None, colour: int | None, run: slice) -> np.ndarray:
+    if block and colour is None:
+        return block.read(run)
     values = nrrd.read(str(path), index_order="C")[0]
     return (values if colour is None else grey(np.moveaxis(values, -1 - colour, -1)))[run]

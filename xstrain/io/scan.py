@@ -123,3 +123,8 @@ def grey(colours: np.ndarray) -> np.ndarray:
     """The brightness of RGB along a last axis, in the same type. Grey pixels keep their value exactly."""
     brightness = colours[..., :3] @ LUMA
     return (brightness if colours.dtype.kind == "f" else np.rint(brightness)).astype(colours.dtype)
+
+
+def read_grey(read: Callable[[slice], np.ndarray], run: slice) -> np.ndarray:
+    """The brightness of a run that `read` gives in colour."""
+    return grey(read(run))

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import xarray as xr
 
+from xstrain.coordinates import indexed
 from xstrain.io import arrays, calibration, formats, lazy, stored
 from xstrain.io.calibration import FrameTime, Spacing
 from xstrain.io.formats import Source
@@ -90,7 +91,9 @@ def _labelled(
     if scan.r_waves and scan.times is not None and (np.diff(scan.times) > 0).all():
         attrs["r_waves"] = calibration.retimed(scan.r_waves, scan.times, coords["time"].values)
     kept = tuple(dim for dim, size in scan.sizes.items() if size > 1)
-    sequence = xr.DataArray(pixels, coords, kept, name="sequence", attrs=attrs)
+    axes, indexes = indexed({dim: (coord.data, coord.attrs) for dim, coord in coords.items()})
+    variable = xr.Variable(kept, pixels, attrs, fastpath=True)
+    sequence = xr.DataArray(variable, axes, name="sequence", indexes=indexes, fastpath=True)
     return sequence if kept == tuple(coords) else sequence.transpose(*coords)
 
 

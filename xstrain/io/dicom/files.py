@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ from pydicom.pixels import get_decoder
 from pydicom.tag import BaseTag
 from pydicom.values import convert_value
 
+from xstrain.io.raw import Block
 from xstrain.io.scan import require_bytes
 
 PIXEL_DATA = 0x7FE00010
@@ -49,6 +51,12 @@ class Pixels:
     def dtype(self) -> np.dtype:
         return np.dtype(f"{'ui'[self.layout['pixel_representation']]}{max(self.layout['bits_allocated'] // 8, 1)}")
 
+    @property
+    def plain(self) -> bool:
+        """Whether the file holds one whole number for each pixel, as memory does."""
+        uncompressed = self.syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+        return uncompressed and self.layout["samples_per_pixel"] == 1 and self.layout["bits_allocated"] >= 8
+
     def check(self, slices: int = 1) -> None:
         """Refuse a file that cannot hold what its header claims."""
         frames, rows, columns = (self.layout[key] for key in ("number_of_frames", "rows", "columns"))
@@ -62,8 +70,22 @@ class Pixels:
         whole = self.syntax.is_deflated or self._fragments() >= frames
         require_bytes(shape, itemsize, stored * COMPRESSION_LIMIT * whole)
 
+    def array(self, run: slice = slice(None), slices: int = 1) -> np.ndarray:
+        """A run of frames of plain pixels. The slices of a volume follow one another along the rows."""
+        frames, rows, columns = (self.layout[key] for key in ("number_of_frames", "rows", "columns"))
+        values = Block(self.path, self.offset, (frames, slices * rows, columns), self.dtype).read(run)
+        if (
+            unused := self.layout["bits_allocated"] - self.layout["bits_stored"]
+        ):  # they may hold anything (PS3.5, 8.1.1)
+            values <<= unused
+            values >>= unused
+        return values
+
     def frames(self) -> Iterator[tuple[np.ndarray, str]]:
         """Each frame as it is stored, and its colour space, which a JPEG stream may know better than the header."""
+        if self.plain:
+            yield from zip(self.array(), repeat(self.layout["photometric_interpretation"]))
+            return
         decoder = get_decoder(self.syntax)
         if not decoder.is_available:
             raise ImportError(f"{self.path} is in {self.syntax.name}. Install one of: {decoder.missing_dependencies}")

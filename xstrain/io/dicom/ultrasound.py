@@ -35,11 +35,11 @@ def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
         "declared": True,
     }
     if depth > 1:
-        if pixels.syntax.is_encapsulated or pixels.syntax.is_deflated or pixels.layout["samples_per_pixel"] != 1:
+        if not pixels.plain:
             raise ValueError("only uncompressed grey 3-D exports can be read. Export it as Cartesian DICOM.")
         steps = _spacing(header, in_cm=True)  # this export is always in cm
         steps |= {"z": 10 * abs(_private(header, PHILIPS_SLICE_SPACING, "<f8") or 0)} if steps else {}
-        read = partial(_read_volumes, pixels, depth * rows * columns)
+        read = partial(pixels.array, slices=depth)
         return Scan(("time", "z", "y", "x"), (count, depth, rows, columns), pixels.dtype, read, True, steps, **common)
     steps, box = _region(header, pixels)
     palette = _palette(header, pixels)
@@ -108,6 +108,8 @@ def _palette(header: Dataset, pixels: Pixels) -> np.ndarray | None:
 def _read_loop(
     pixels: Pixels, palette: np.ndarray | None, box: screen.Box | None, blank: bool, run: slice
 ) -> np.ndarray:
+    if pixels.plain and pixels.layout["photometric_interpretation"] == "MONOCHROME2":
+        return screen.blanked(pixels.array(), box)[run] if blank else pixels.array(run)
     decoded = pixels.frames()
     first, space = next(decoded)
     frames: Any = chain([first], (frame for frame, _ in decoded))
@@ -120,8 +122,3 @@ def _read_loop(
         frames = ((frame >> max(bits - 8, 0)).astype(np.uint8) for frame in frames)
     count = pixels.layout["number_of_frames"]
     return screen.tissue(frames, count, blank=blank, box=box, ybr=space.startswith("YBR"))[run]
-
-
-def _read_volumes(pixels: Pixels, size: int, run: slice) -> np.ndarray:
-    offset = pixels.offset + run.start * size * pixels.dtype.itemsize
-    return np.fromfile(pixels.path, pixels.dtype, (run.stop - run.start) * size, offset=offset)
