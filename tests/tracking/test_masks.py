@@ -27,15 +27,20 @@ def test_masked_pixels_may_be_nan(modality, method, lazy):
         sequence.where(mask).strain.track(anatomy, mask=mask | (sequence["y"] > anatomy["y"].mean()), method=method)
 
 
-def test_a_masked_slice_is_unmeasured_and_the_others_are_untouched():
+@pytest.mark.parametrize("method", ["wall", "information"])
+def test_a_masked_slice_is_unmeasured_and_the_others_are_untouched(method):
     phantom = simulate("cine", "sax", slices=4, frames=3, coverage="systole")
     anatomy, sequence = xstrain.anatomy(phantom.labels, **phantom.landmarks), phantom.sequence
     lost = anatomy["z"].values[1]
     mask = xr.ones_like(phantom.labels, bool) & (sequence["z"] != lost)
-    motion, whole = (sequence.strain.track(anatomy, mask=each) for each in (mask, None))
+    motion, whole = (
+        sequence.where(mask).strain.track(anatomy, method=method, mask=mask),
+        sequence.strain.track(anatomy, method=method),
+    )
     assert whole["measured"].sel(z=lost).any()
     assert not motion["measured"].sel(z=lost).any()
     xr.testing.assert_equal(motion["displacement"].drop_sel(z=lost), whole["displacement"].drop_sel(z=lost))
+    assert motion.strain.ahasegments()["circumferential"].notnull().any()
 
 
 def test_a_mask_of_nothing_is_refused(phantom, anatomy):

@@ -33,6 +33,9 @@ def track(
     if pairs == "direct" and drift is True:
         raise ValueError("With pairs='direct' no drift builds up, so there is none to remove. Leave out drift=True.")
     run, frames = film.schedule, film.read()
+    if film.masked_out:
+        unknown = run.call(np.full, (*grid.shape, grid.ndim), np.nan)
+        return _variables(film, method, grid, [unknown] * len(film), run.call(np.zeros, grid.shape), False, {})
     view = film.view(frames)
     images, nodes = run.share(film.grid), run.share(grid)
     shared = run.call(_adapted, run.share(method), images, frames[0], film.scale)
@@ -69,11 +72,19 @@ def track(
         gap = run.call(np.subtract, closed, displacements[0])
         displacements = run.map(_corrected, [(d, gap, s, whole) for d, s in zip(displacements, shares, strict=True)])
     displacements = run.map(folds.unfolded, [(nodes, displacement) for displacement in displacements])
+    led = {target: link for (_, target), link in zip(chain, links, strict=False)}
+    return _variables(film, method, grid, displacements, quality, whole, led)
+
+
+def _variables(
+    film: Film, method: Method, grid: Grid, displacements: list[Any], quality: Any, whole: Any, links: dict[int, Any]
+) -> Variables:
+    run = film.schedule
     return {
         "displacement": (("time", "space", "component"), run.stack(displacements, (*grid.shape, grid.ndim), "f4")),
         "quality": (("space",), run.array(quality, grid.shape, "f4")),
         "whole_cycle": ((), run.array(whole, (), bool)),
-        **_convergence(film, method, {target: link for (_, target), link in zip(chain, links, strict=False)}),
+        **_convergence(film, method, links),
     }
 
 

@@ -35,6 +35,11 @@ class Film:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def masked_out(self) -> bool:
+        """Whether the mask leaves nothing to track, as it may of a stack's slice."""
+        return self.mask is not None and not self.mask.any()
+
     def cropped(self, low: np.ndarray, high: np.ndarray) -> "Film":
         """The part that covers a box."""
         grid, box = self.grid.crop(low, high)

@@ -98,7 +98,7 @@ class Job:
             tracked = wall.track(film, self.method, region, self.drift)
         else:
             tracked = dense.track(film, self.method, region.grid, region.wall, self.drift, self.pairs)
-        if second is None or not (region.wall.any() and second["wall"].any()):  # a slice that only one tracing has
+        if second is None or film.masked_out or not (region.wall.any() and second["wall"].any()):  # in some slices
             return tracked
         from xstrain.tracking.correction import corrected
 

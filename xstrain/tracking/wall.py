@@ -48,7 +48,7 @@ class Path(NamedTuple):
 
 def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) -> Variables:
     """The motion at the region's nodes."""
-    if not region.wall.any():
+    if film.masked_out or not region.wall.any():
         return _nothing(film, region)
     run, frames, chain = film.schedule, film.read(), film.chain()
     where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
@@ -75,7 +75,7 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
 
 
 def _nothing(film: Film, region: Region) -> Variables:
-    """A slice of a stack that has no wall."""
+    """A slice of a stack that has no wall, or no image to use."""
     grid = region.grid
     unknown = film.schedule.call(np.full, (*grid.shape, grid.ndim), np.nan)
     return _variables(film, region, [unknown] * len(film), film.schedule.call(np.zeros, grid.shape), unknown, False)
