@@ -75,14 +75,16 @@ def _summary(curves: xr.Dataset, indices: xr.Dataset) -> str:
         parts = xr.Dataset({name: peaks[f"{name}_end_systolic"] for name in names})
         whole = xr.Dataset({name: indices[STRAINS[name]] for name in names})
     else:
-        moment, parts = "the last frame, counted from the labelled one", curves.isel(time=-1)
-        whole = xstrain.measures.global_strain(curves).isel(time=-1) if "segment" in curves.dims else parts
+        overall = xstrain.measures.global_strain(curves) if "segment" in curves.dims else curves
+        frame = int(abs(overall[names[0]]).fillna(0).values.argmax())
+        moment = f"frame {frame} (end-systole not found), counted from the labelled frame"
+        parts, whole = curves.isel(time=frame), overall.isel(time=frame)
     each = (parts.isel(segment=n) for n in range(parts.sizes.get("segment", 0)))
     rows = {f"{part['segment'].item():>2} {part['segment_name'].item()}": part for part in each} | {"   global": whole}
     table = pd.DataFrame([[float(row[name]) for name in names] for row in rows.values()], list(rows), names)
     lines = [
         f"Lagrangian strain in % at {moment}; layer: {curves.attrs['layer']}",
-        table.to_string(float_format="{:.1f}".format, na_rep="unmeasured"),
+        table.to_string(float_format="{:z.1f}".format, na_rep="unmeasured"),
         indices["notes"].item(),
     ]
     return "\n".join(filter(None, lines))
@@ -94,7 +96,9 @@ def _cohort(given: argparse.Namespace, settings: dict[str, Any]) -> int:
         raise ValueError("--csv names the table of subjects. Choose another name.")
     subjects = xstrain.cohort.read_subjects(given.subjects, given.encoding)
     with _client(given.workers, given.scheduler):
-        table = xstrain.cohort.run(subjects, given.store, keep_motion=given.keep_motion, **settings)
+        table = xstrain.cohort.run(
+            subjects, given.store, keep_motion=given.keep_motion, progress=sys.stderr.isatty(), **settings
+        )
     print(", ".join(f"{table.attrs[outcome]} {outcome}" for outcome in ("computed", "reused", "failed")))
     for subject, error in table["error"][table["status"] == "failed"].head(SHOWN_FAILURES).items():
         print(f"{subject}: {error}", file=sys.stderr)

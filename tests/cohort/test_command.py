@@ -14,26 +14,31 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def printed(capsys):
+def printed(output):
     """The first strain of each row of the table."""
-    rows = re.findall(r"^ ?(\d+|\s*global)[a-z ]* +(-?\d+\.\d)", capsys.readouterr().out, re.MULTILINE)
+    rows = re.findall(r"^ ?(\d+|\s*global)[a-z ]* +(-?\d+\.\d)", output, re.MULTILINE)
     return {name.strip(): float(value) for name, value in rows}
 
 
 def test_a_phantom_gives_its_true_strain_and_spares_an_earlier_report(tmp_path, capsys):
     (tmp_path / "strain-report.html").write_text("earlier")
     assert main(["--modality", "tagged", "--view", "sax"]) == 0
-    found, truth = printed(capsys), simulate("tagged", "sax", "ischemic").segments["circumferential"][9]
+    found, truth = (
+        printed(capsys.readouterr().out),
+        simulate("tagged", "sax", "ischemic").segments["circumferential"][9],
+    )
     for segment in range(7, 13):
         assert found[str(segment)] == pytest.approx(float(truth.sel(segment=segment)), abs=3)
     assert (tmp_path / "strain-report.html").read_text() == "earlier"
-    assert "<script src" not in (tmp_path / "strain-report-2.html").read_text(encoding="utf-8")[:5000]
+    assert "Circumferential strain" in (tmp_path / "strain-report-2.html").read_text(encoding="utf-8")
 
 
 def test_files_give_what_the_cohort_runner_gives(subjects, unbroken, tmp_path, capsys):
     files = [subjects["sequence"][0], "--view", "a4c", subjects["labels"][0], "--modality", "cine"]
     assert main([*files, "-o", "out.html"]) == 0
-    assert printed(capsys)["global"] == pytest.approx(xstrain.cohort.table(unbroken).loc["000", "gls"], abs=0.06)
+    assert printed(capsys.readouterr().out)["global"] == pytest.approx(
+        xstrain.cohort.table(unbroken).loc["000", "gls"], abs=0.06
+    )
     assert "exam0" not in (tmp_path / "out.html").read_text(encoding="utf-8")
     assert main([*files, "-o", "out.html"]) == 2
     assert "--overwrite" in capsys.readouterr().err
@@ -45,12 +50,22 @@ def test_strain_counts_from_end_diastole_whichever_frame_was_traced(capsys):
     xstrain.io.save(phantom.sequence, "loop.zarr")
     xstrain.io.save(phantom.labels_at(frame), "traced.zarr")
     assert main(["loop.zarr", "traced.zarr", "--view", "a4c", "--mirrored", "no", "--frame", str(frame)]) == 0
-    found = printed(capsys)
+    found = printed(capsys.readouterr().out)
     anatomy = xstrain.anatomy(phantom.labels_at(frame), view="a4c", frame=frame, mirrored=False)
     expected = phantom.sequence.strain.track(anatomy).strain.indices()
     assert found["global"] == pytest.approx(float(expected["gls"]), abs=0.06)
     assert len(found) == 8
     assert max(found.values()) < -3
+
+
+def test_a_loop_that_runs_backwards_gives_its_greatest_strain_and_says_so(capsys):
+    phantom = simulate("cine", "a4c", frames=6, coverage="systole", spacing=2)
+    xstrain.io.save(phantom.sequence.copy(data=phantom.sequence.values[::-1]), "loop.zarr")
+    xstrain.io.save(phantom.labels, "traced.zarr")
+    assert main(["loop.zarr", "traced.zarr", "--view", "a4c", "--mirrored", "no", "--frame", "5"]) == 0
+    output = capsys.readouterr().out
+    assert "frame 0 (end-systole not found)" in output
+    assert printed(output)["global"] == pytest.approx(float(phantom.motion.strain.indices()["gls"]), abs=2)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +75,8 @@ def test_strain_counts_from_end_diastole_whichever_frame_was_traced(capsys):
         (["scan.nii", "mask.nii"], "view is not given"),
         (["scan.nii", "mask.nii", "--view", "a4c"], "No such file"),
         (["scan.nii", "mask.nii", "--view", "a4c", "--second-labels", "es.nii"], "second_frame"),
-        (["--view", "4ch"], "Unknown view"),
+        (["--view", "4ch"], "Expected 3d, sax, a4c, a2c or a3c"),
+        (["cohort", "subjects.csv", "study.zarr", "--layer", "mid"], "Cannot read layer"),
         (["--view", "sax", "--level", "none"], "level"),
         (["--view", "sax", "--level", "basal mid"], "one --level"),
         (["--frame", "3"], "describes files"),
@@ -91,7 +107,7 @@ def test_a_cohort_reports_its_failures_and_saves_a_sheet(subjects, capsys):
 def test_the_report_plots_the_layer_and_model_that_are_printed(tmp_path, capsys):
     options = ["--modality", "cine", "--view", "a4c", "--layer", "endocardial", "--segment-model", "18"]
     assert main([*options, "-o", "out.html"]) == 0
-    assert "18" in printed(capsys)
+    assert "18" in printed(capsys.readouterr().out)
     page = (tmp_path / "out.html").read_text(encoding="utf-8")
     assert "Longitudinal strain (endocardial)" in page
     assert f"18 {xstrain.geometry.segment_names(18)[18]}" in page

@@ -87,6 +87,8 @@ def test_only_a_cohorts_store_is_written_into(subjects, tmp_path):
             cohort.run(subjects, target, **SETTINGS)
     with pytest.raises(ValueError, match="Unknown setting 'veiw'"):
         cohort.run(subjects, tmp_path / "study.zarr", veiw="a4c")
+    with pytest.raises(ValueError, match="Cannot read layer from 'mid'"):
+        cohort.run(subjects, tmp_path / "study.zarr", layer="mid", **SETTINGS)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 

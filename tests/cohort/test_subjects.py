@@ -59,6 +59,8 @@ def test_other_encodings_must_be_named(tmp_path):
     text = CLEAN.replace("007", "Zürich-1")
     with pytest.raises(ValueError, match="CSV UTF-8"):
         read(tmp_path, text, "cp1252")
+    with pytest.raises(ValueError, match="Unknown encoding 'windows'"):
+        read_subjects(tmp_path / "subjects.csv", "windows")
     assert read_subjects(tmp_path / "subjects.csv", "cp1252").index[0] == "Zürich-1"
 
 
@@ -91,6 +93,7 @@ def test_a_dataframe_with_gaps_keeps_its_whole_numbers():
         ("drift", False, False),
         ("drift", "TRUE", True),
         ("view", " A4C", "a4c"),
+        ("segment_model", "18.0", 18),
     ],
 )
 def test_settings_as_they_are_typed(name, given, value):

@@ -96,6 +96,15 @@ def test_a_segment_that_one_view_lost_comes_from_the_other():
     assert np.allclose(merged.longitudinal.sel(segment=14), three.longitudinal.sel(segment=14), atol=1e-6)
 
 
+def test_half_a_beat_merges_with_a_whole_one_in_either_order():
+    whole, half = phantom("a4c").motion, phantom("a2c", coverage="systole").motion
+    first, second = (measures.merge(*views).strain.indices() for views in ((whole, half), (half, whole)))
+    for name in "gls", "gls_systolic_rate":
+        assert first[name] == pytest.approx(second[name].item(), rel=0.02)
+    assert np.isnan(first.gls_peak)
+    assert "Some views end" in first.notes.item()
+
+
 def test_views_measured_differently_do_not_merge():
     with pytest.raises(ValueError, match="differ in their layer"):
         measures.merge(phantom("a4c").motion, phantom("a2c").motion.strain.ahasegments(layer="endocardial"))

@@ -79,6 +79,7 @@ def test_a_segment_that_only_stretches_keeps_its_sign_and_has_no_timing():
 def test_end_systole_can_be_given_between_frames():
     assert measures.end_systole(curves()) == pytest.approx(END_SYSTOLE)
     assert curves().strain.indices(end_systole=0.17).gcs == pytest.approx(-20 * beat(0.17), abs=0.05)
+    assert curves().strain.indices(end_diastole=TIMES[[0, -1]]).gcs == pytest.approx(-20)
     with pytest.raises(ValueError, match="must be a time from 0"):
         curves().strain.peaks(end_systole=16)
 
@@ -101,6 +102,31 @@ def test_every_definition_is_counted_from_end_diastole(definition, expected):
 
     segments = moving(anatomy("sax"), from_end_systole).strain.ahasegments(definition=definition)
     assert np.allclose(segments.strain.peaks().radial_end_systolic, expected, atol=0.01)
+
+
+def test_an_uncertainty_is_recounted_with_its_strain():
+    drawn_in_systole = curves(reference=16)  # the wall lengthens by 25 ± 2.5%, and so shortens by 20 ± 2%
+    drawn_in_systole["circumferential_uncertainty"] = ("segment", np.full(6, 2.5), {"units": "%"})
+    assert np.allclose(drawn_in_systole.strain.peaks().circumferential_uncertainty, 2)
+    assert drawn_in_systole.strain.indices().gcs_uncertainty == pytest.approx(2 * np.sqrt(0.7 / 6 + 0.3))
+    assert np.isnan(drawn_in_systole.isel(time=slice(8)).strain.indices().gcs_uncertainty)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"end_systole": [0.28, 0.32]}, {"end_diastole": [0, 0.04]}, {"end_diastole": END_SYSTOLE}],
+    ids=str,
+)
+@pytest.mark.parametrize("frames", [17, 40])
+def test_given_times_are_never_passed_over(given, frames):
+    with pytest.raises(ValueError, match="one for each beat"):
+        curves(TIMES[:frames]).strain.indices(**given)
+
+
+@pytest.mark.parametrize("start", [0, 1, 6, 9])
+def test_a_loop_that_starts_in_mid_systole_is_noted(start):
+    notes = curves(TIMES[start:18], whole_cycle=False).strain.indices().notes.item()
+    assert ("already contracting" in notes) == (start > 1)
 
 
 def test_r_waves_set_the_start():
@@ -164,6 +190,7 @@ def test_beats_are_split_and_averaged():
     assert each.heart_rate.values == pytest.approx([75, 75, 150])
     assert each.start.values == pytest.approx([0, 0.8, 1.6])
     assert recording.strain.indices().gcs == pytest.approx(-16)
+    assert recording.strain.indices(end_diastole=[0, 0.8, 1.6, 2]).gcs == pytest.approx(-16)
     assert recording.strain.beats(average=True).strain.indices().gcs == pytest.approx(-16, abs=0.1)
 
 
@@ -182,6 +209,8 @@ def test_subjects_keep_their_own_clocks():
     assert table.heart_rate.to_dict() == pytest.approx({"a": 75, "b": 150})
     given = xr.DataArray([0.08, 0.16], {"subject": ["b", "a"]})
     assert joined.strain.indices(end_systole=given).gcs.values == pytest.approx([-10, -5])
+    with pytest.raises(ValueError, match=r"In subject a: .* a DataArray along 'subject'"):
+        joined.strain.indices(end_systole=given.to_pandas())
 
 
 def test_an_atrium_is_largest_at_end_systole():

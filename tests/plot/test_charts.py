@@ -174,13 +174,15 @@ def test_long_work_shows_a_bar(monkeypatch, capsys):
 
 
 def test_mistakes_are_named(apical):
-    plot = apical.motion.strain.plot
+    plot, half = apical.motion.strain.plot, simulate("cine", "sax", coverage="systole").motion.strain.plot
     for message, call in {
         "not 'circumferential'": lambda: plot.curves("circumferential"),
         "outside the time axis": lambda: plot.bullseye(at=375),
         "positive": lambda: plot.bullseye(limit=-20),
         "not 'mid'": lambda: plot.mmode(along="mid"),
-        "runs on into filling": simulate("cine", "sax", coverage="systole").motion.strain.plot.activation,
+        "runs on into filling": half.activation,
+        "circumferential_peak_systolic": lambda: half.bullseye(at="peak"),
+        "no single peak": lambda: apical.motion.strain.rates().strain.plot.bullseye(at="peak"),
         "left ventricle": apical.motion.assign_attrs(chamber="rv").strain.plot.bullseye,
         "one subject": apical.segments.expand_dims(subject=2).strain.plot.bullseye,
         "needs a motion": apical.segments.strain.plot.mmode,

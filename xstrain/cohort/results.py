@@ -12,7 +12,8 @@ from xstrain.io import store as stores
 from xstrain.io.places import Location
 
 PROVENANCE = ("settings", "xstrain_version", "result")
-COMPARABLE = {"method": "wall", "layer": "wall", "directions": "distance"}  # settings to share, with their defaults
+# The settings that subjects must share to be compared, with their defaults.
+COMPARABLE = {"method": "wall", "layer": "wall", "directions": "distance", "segment_model": 17}
 EXPORT_ATTEMPTS = 4
 
 
@@ -29,8 +30,8 @@ def table(store: Location, *, storage_options: dict[str, Any] | None = None) -> 
     }
     if len(ways) > 1:
         warnings.warn(
-            "These subjects were measured with different methods, layers, directions or versions; see the "
-            "'settings' and 'xstrain_version' columns. Was a run with new settings left unfinished?",
+            "These subjects were measured with different methods, layers, directions, segment models or versions; "
+            "see the 'settings' and 'xstrain_version' columns. Was a run with new settings left unfinished?",
             stacklevel=2,
         )
     return as_table(records)

@@ -65,10 +65,7 @@ def run(
         raise ValueError(f"Pass {misplaced[0]}= by itself. options= is for the tracking method's own settings.")
     study = Study.create(store, storage_options)
     jobs = (Job(study, subject, shared | row, options or {}, keep_motion) for subject, row in rows(table))
-    outcomes = tqdm(
-        _outcomes(jobs), "Subjects", len(table), disable=None if progress else True, delay=1, unit="subject"
-    )
-    counts = Counter(outcomes)
+    counts = Counter(tqdm(_outcomes(jobs), "Subjects", len(table), disable=not progress, delay=1, unit="subject"))
     results.export(study)
     study.sweep()
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,8 +72,15 @@ class Setting:
     meaning: str
 
 
+def _choice(step: str, values: Sequence[Any], remark: str) -> Setting:
+    """One of a few values. A slip is caught here, rather than in every subject after its tracking."""
+    named = {str(value): value for value in values}
+    *others, last = named
+    return Setting(step, lambda text: named[text.lower().removesuffix(".0")], f"{', '.join(others)} or {last}{remark}")
+
+
 SETTINGS = {
-    "modality": Setting("open", str.lower, "echo, tagged or cine, if the file does not say"),
+    "modality": _choice("open", ("echo", "tagged", "cine"), ", if the file does not say"),
     "spacing": Setting("open", _spacing, "mm, in place of the file's: one number, '[z] y x', or such as 'z=8'"),
     "frame_time": Setting("open", several(number), "seconds between frames, in place of the file's"),
     "series": Setting("open", _series, "a DICOM series' row, two rows of line tags, or an array's name"),
@@ -82,7 +89,7 @@ SETTINGS = {
     "labels_series": Setting("labels", str, "the labels' array, in a file that holds several"),
     "frame": Setting("labels", whole, "the frame that the labels were drawn on, counting from 0"),
     "second_frame": Setting("labels", whole, "the frame that the second labels were drawn on"),
-    "view": Setting("anatomy", str.lower, "3d, sax, a4c, a2c or a3c"),
+    "view": _choice("anatomy", ("3d", "sax", "a4c", "a2c", "a3c"), ""),
     "cavity": Setting("anatomy", _labels, "the cavity's label values (default 1), or none"),
     "myocardium": Setting("anatomy", _labels, "the wall's label values (default 2)"),
     "right_ventricle": Setting("anatomy", _labels, "the right ventricle's label values"),
@@ -92,15 +99,15 @@ SETTINGS = {
     "left_wall": Setting("anatomy", point, "a point, such as 'x=40.2 y=31', on the wall shown left by convention"),
     "apex": Setting("anatomy", point, "a point at the endocardial apex, such as 'x=40.2 y=31'"),
     "mirrored": Setting("anatomy", flag, "yes or no: whether a long-axis view is the convention's mirror image"),
-    "chamber": Setting("anatomy", str.lower, "lv (default), rv or la"),
+    "chamber": _choice("anatomy", ("lv", "rv", "la"), " (default lv)"),
     "thickness": Setting("anatomy", number, "mm of wall to grow around labels that have only a cavity"),
-    "directions": Setting("anatomy", str.lower, "distance (default) or polar"),
-    "method": Setting("track", str.lower, "wall (default), ggcs, ggs, demons, information or harp"),
+    "directions": _choice("anatomy", ("distance", "polar"), " (default distance)"),
+    "method": _choice("track", ("wall", "ggcs", "ggs", "demons", "information", "harp"), " (default wall)"),
     "drift": Setting(
         "track", lambda text: "auto" if text.lower() == "auto" else flag(text), "auto (default), yes or no"
     ),
-    "segment_model": Setting("measure", whole, "16, 17 (default) or 18 segments"),
-    "layer": Setting("measure", str.lower, "wall (default), endocardial, midwall or epicardial"),
+    "segment_model": _choice("measure", (16, 17, 18), " segments (default 17)"),
+    "layer": _choice("measure", ("wall", "endocardial", "midwall", "epicardial"), " (default wall)"),
 }
 
 

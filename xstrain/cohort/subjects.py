@@ -64,6 +64,8 @@ def _read_csv(path: Path, encoding: str) -> pd.DataFrame:
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as 'CSV UTF-8', or give its encoding, "
             "such as cp1252 or utf-16."
         ) from None
+    except LookupError:
+        raise ValueError(f"Unknown encoding {encoding!r}. Usual ones are utf-8, cp1252 and utf-16.") from None
     for start, line in enumerate(lines[:HEADER_WITHIN]):
         for delimiter in ",;\t|":
             if {*map(_name, line.split(delimiter))} >= set(REQUIRED):

@@ -18,6 +18,7 @@ NO_BEAT = (
     "systole? If not, pass end_diastole= and end_systole=."
 )
 NO_END_SYSTOLE = "The loop ends while the cavity is still emptying fast. If that is end-systole, pass end_systole=."
+_ONE_EACH = "Give at most one for each beat, and for several subjects a DataArray along 'subject'."
 _OFFSETS = ("mm", "pixel", "deg", "deg/cm")  # units of what is counted from the reference frame
 
 
@@ -32,6 +33,7 @@ class Beat:
     relaxes: bool
     at_reference: bool
     rr_interval: float = np.nan  # from the ECG
+    starts_late: bool = False  # the loop seems to have missed the start of this systole
 
     @property
     def times(self) -> np.ndarray:
@@ -75,11 +77,15 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         r_waves = np.array([0, float(loop.get("rr_interval", np.nan))])
     awaited = not closed and r_waves[0] < times[-1] < r_waves[-1]
     found = [span for span in cycles.spans(size, marked, references, awaited) if first <= span.start < first + count]
+    if found and len(diastoles):
+        _require_used(diastoles, frames(diastoles) % count, found, count)
     found = [span for span in found if span.complete] or found[:1]
     if not found and len(systoles):
         starts = [frame for frame in np.r_[marked, references] if first <= frame < first + count]
         found = [cycles.Span(s, s, s + count if closed else count - 1, closed) for s in starts[:1]]
 
+    if found and found[0].start not in references:
+        loop = _rescaled(loop, found[0].start % count)
     beats = []
     for span, delay in zip(found, _delays(found, clock, (systoles + shifts).ravel()), strict=True):
         if np.isnan(delay) and cycles.reaches_end_systole(span, clock, size):
@@ -89,8 +95,8 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         curves = curves.assign_coords(time=("time", clock[run] - clock[span.start], loop["time"].attrs))
         curves = _restarted(curves, at_reference, span.complete)
         interval = _rr_interval(r_waves, clock[span.trough])
-        relaxes = cycles.relaxes(span, size)
-        beats.append(Beat(curves, clock[span.start], delay, span.complete, relaxes, at_reference, interval))
+        relaxes, late = cycles.relaxes(span, size), span.start == first and cycles.starts_late(span, clock, size)
+        beats.append(Beat(curves, clock[span.start], delay, span.complete, relaxes, at_reference, interval, late))
     return beats
 
 
@@ -137,10 +143,18 @@ def _rr_interval(r_waves: np.ndarray, instant: float) -> float:
 
 def _within(given: Times, times: np.ndarray, name: str) -> np.ndarray:
     instants = np.ravel(np.asarray([] if given is None else given, float))
-    instants = instants[np.isfinite(instants)]
+    instants = np.unique(instants[np.isfinite(instants)])
     if ((instants < times[0] - 1e-6) | (instants > times[-1] + 1e-6)).any():
         raise ValueError(f"{name} must be a time from {times[0]:g} to {times[-1]:g}, not {instants.tolist()}.")
     return instants
+
+
+def _require_used(given: np.ndarray, frames: np.ndarray, found: Sequence[cycles.Span], count: int) -> None:
+    """Refuse end-diastoles that neither start nor end a beat, rather than measure from other frames."""
+    ends = [span.start for span in found] + [span.stop for span in found if span.complete]
+    ends += [count - 1] * (2 * count in ends)  # a whole loop's last frame may stand for the first, which follows it
+    if not np.isin(frames, np.mod(ends, count)).all():
+        raise ValueError(f"end_diastole must lie between two systoles, not at {given.tolist()}. {_ONE_EACH}")
 
 
 def _delays(found: Sequence[cycles.Span], clock: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -148,6 +162,8 @@ def _delays(found: Sequence[cycles.Span], clock: np.ndarray, given: np.ndarray) 
     delays = np.full(len(found), np.nan)
     for n, span in enumerate(found):
         inside = given[(given > clock[span.start]) & (given < clock[span.stop] + (-1e-6 if span.complete else 1e-6))]
+        if len(inside) > 1:
+            raise ValueError(f"end_systole has {len(inside)} times in the same beat. {_ONE_EACH}")
         delays[n] = min(inside[0], clock[span.stop]) - clock[span.start] if len(inside) else np.nan
     if not len(given) or not found:
         return delays
@@ -155,6 +171,17 @@ def _delays(found: Sequence[cycles.Span], clock: np.ndarray, given: np.ndarray) 
         starts = ", ".join(f"{clock[span.start]:g}" for span in found)
         raise ValueError(f"end_systole must lie inside a beat, after its end-diastole at time {starts}.")
     return np.where(np.isnan(delays), np.nanmean(delays), delays)
+
+
+def _rescaled(loop: xr.Dataset, frame: int) -> xr.Dataset:
+    """Counting a strain from another frame scales it, and its uncertainty alike."""
+    changed = {}
+    for name in timed_names(loop):
+        if (spread := loop.variables.get(f"{name}_uncertainty")) is not None:
+            start = loop.variables[name].isel(time=frame)
+            scaled = rebased(name, start + spread, start, loop.attrs.get("definition", "lagrangian"))
+            changed[f"{name}_uncertainty"] = spread.copy(data=scaled.data)
+    return loop.assign(changed)
 
 
 def _restarted(curves: xr.Dataset, at_reference: bool, complete: bool) -> xr.Dataset:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 FEWEST_FRAMES = 6  # in a whole beat
+FEWEST_FALLS = 4  # steps in a systole whose start can be judged
+UNDER_WAY = 0.8  # of the fastest step: a first step that reaches this is from the middle of ejection
 FAINTEST = 1.0  # percent: a cavity that changes less shows no beat
 REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of one frame
 # The rest are shares of the stroke, the range of the cavity's size.
@@ -72,6 +74,12 @@ def reaches_end_systole(span: Span, times: np.ndarray, size: np.ndarray) -> bool
     if abs(falls[-1]) < REPEATED * falls.max():  # exported video repeats frames, which is no sign of slowing
         falls = falls[:-1]
     return bool(span.trough < span.start + len(falls) or falls[-1] < falls.max() / 2)
+
+
+def starts_late(span: Span, times: np.ndarray, size: np.ndarray) -> bool:
+    """Whether the size is already falling at nearly its fastest, where there are enough frames to tell."""
+    falls = -(np.diff(size) / np.diff(times))[span.start : span.trough]
+    return len(falls) >= FEWEST_FALLS and bool(falls[0] > UNDER_WAY * falls.max())
 
 
 def relaxes(span: Span, size: np.ndarray) -> bool:

@@ -118,7 +118,7 @@ def _waves(beat: Beat, values: np.ndarray, sign: int | np.ndarray, unit: str) ->
 
     suffix = "_rate" if unit == "1/s" else ""
     return {
-        f"systolic{suffix}": (sign * inwards[~filling].max(axis=0), unit),
+        f"systolic{suffix}": (sign * np.fmax.reduce(inwards[~filling], axis=0), unit),
         f"early_diastolic{suffix}": (highest(filling & ~late & beat.relaxes), unit),
         f"late_diastolic{suffix}": (highest(late & beat.complete), unit),
     }

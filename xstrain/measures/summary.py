@@ -139,7 +139,8 @@ def _of_beat(beat: Beat, exclude: Collection[int]) -> xr.Dataset:
 def _blank(loop: xr.Dataset) -> Beat:
     """A beat of NaN, so that a loop without one still has every column."""
     curves = loop.isel(time=[0, 0]).assign_coords(time=("time", [0.0, 1.0], loop["time"].attrs))
-    blanks = {name: curves.variables[name].copy(data=np.nan * curves[name].values) for name in timed_names(curves)}
+    names = [*timed_names(curves), *(name for name in curves if str(name).endswith("_uncertainty"))]
+    blanks = {name: curves.variables[name].copy(data=np.nan * curves[name].values) for name in names}
     return Beat(curves.assign(blanks), 0.0, 1.0, complete=False, relaxes=False, at_reference=True)
 
 
@@ -151,7 +152,13 @@ def _notes(loop: xr.Dataset, beats: list[Beat], overall: xr.Dataset) -> list[str
         return notes or [NO_END_SYSTOLE if beats else NO_BEAT]
     first = beats[0]
     unknown = "late diastolic rate" if np.isfinite(first.rr_interval) else "heart rate or late diastolic rate"
+    gaps = [np.isnan(first.curves[name].transpose("time", ...).values) for name in DIRECTIONS if name in loop]
     reasons = {
+        "The wall is already contracting fast in the first frame. If that is after end-diastole, strain and ejection "
+        "are understated.": first.starts_late,
+        "Some views end before the beat does, so their segments have no whole-beat peaks or timing.": any(
+            (gap[-2] & ~gap[0]).any() for gap in gaps
+        ),
         "The loop ends before filling, so there are no whole-beat peaks or diastolic rates.": not first.relaxes,
         f"The loop is not a whole beat, so there is no {unknown}.": first.relaxes and not first.complete,
         "The heart rate is that of the R waves, but the wall beats at another.": any(

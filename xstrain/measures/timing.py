@@ -66,8 +66,13 @@ def each_loop(
     parts = []
     for index in np.ndindex(*shape):
         loop = curves.isel(dict(zip(extra, index, strict=True)))
-        found = split(loop, *(_own(given, loop) for given in (end_systole, end_diastole)))
-        parts.append(function(loop, found))
+        try:
+            parts.append(function(loop, split(loop, *(_own(given, loop) for given in (end_systole, end_diastole)))))
+        except ValueError as error:
+            if not extra:
+                raise
+            place = ", ".join(f"{dim} {curves[dim].values[n]}" for dim, n in zip(extra, index, strict=True))
+            raise ValueError(f"In {place}: {error}") from error
     coords = {name: c for name, c in curves.coords.variables.items() if set(c.dims) <= set(extra)}
     parts = [part.drop_vars(list(coords), errors="ignore") for part in parts]
     return joined(parts, extra, shape).assign_coords(coords)

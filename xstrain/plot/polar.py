@@ -121,7 +121,12 @@ def _instant(segments: xr.Dataset, variable: str, at: str | float) -> tuple[xr.D
     if at == "peak":
         if clock == "phase":
             raise ValueError("Peaks are found on a time axis. Plot the subject's own segments, or give at= a phase.")
-        return measures.peaks(segments)[f"{variable}_peak"], " at its peak"
+        peak = measures.peaks(segments).get(f"{variable}_peak")
+        if peak is None:
+            raise ValueError(f"{variable} has no single peak. Plot one of the variables of peaks() instead.")
+        if peak.isnull().all() and values.notnull().any():
+            raise ValueError(f"The loop ends before its peaks are known. Plot {variable}_peak_systolic from peaks().")
+        return peak, " at its peak"
     beats = inputs.beats_of(segments) if isinstance(at, str) else []
     if len(beats) > 1 or inputs.drawn_off_diastole(beats):
         values, _ = _instant(measures.beats(segments, average=True), variable, at)
