@@ -1,8 +1,8 @@
 """Opening and loading a file, against what its library takes alone.
 
-python tests/benchmarks/files.py [DICOM file or folder, NIfTI file ...]
+python tests/benchmarks/files.py [file or DICOM folder ...]
 
-Without arguments it writes simulated exams of a clinical size. Figures are CPU time: the least of 9 alternating runs.
+Without arguments it writes simulated exams of a clinical size. Figures are CPU time: the least of 25 shuffled runs.
 """
 
 import sys
@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import h5py
 import nibabel
 import nrrd
 import numpy as np
@@ -47,7 +48,13 @@ def by_nibabel(path):
     return np.asarray(nibabel.load(path, mmap=False).dataobj)
 
 
+def by_h5py(path, series):
+    with h5py.File(path) as file:
+        return file[series][()]
+
+
 LIBRARIES = {
+    ".h5": by_h5py,
     ".nii": by_nibabel,
     ".gz": by_nibabel,
     ".mha": lambda path: sitk.GetArrayFromImage(sitk.ReadImage(path)),
@@ -76,20 +83,32 @@ def simulated(folder):
         yield scanners.itk(folder / name, cine, (0.04, *spacing), compressed="packed" in name)
     np.save(folder / "cine.npy", cine)
     yield folder / "cine.npy"
+    with h5py.File(folder / "cine.h5", "w") as file:
+        file["images"] = cine
+    yield folder / "cine.h5"
 
 
 def compare(path):
-    readers = [partial(LIBRARIES.get(path.suffix, by_pydicom), path), lambda: xstrain.open_sequence(path).values]
+    options = {}
+    if path.suffix == ".h5":
+        with h5py.File(path) as file:
+            options["series"] = max(file, key=lambda name: file[name].size)
+    opened = partial(xstrain.open_sequence, path, **options)
+    readers = {
+        "library": partial(LIBRARIES.get(path.suffix, by_pydicom), path, **options),
+        ".values": lambda: opened().values,
+        ".load()": lambda: opened().load(),
+    }
     if path.suffix in (".dcm", ".mp4") and "cine" not in path.name:
-        readers.append(lambda: xstrain.open_sequence(path, blank=False).values)
-    runs = np.empty((9, len(readers)))
-    for run, column in np.ndindex(runs.shape):
+        readers["blank=False"] = lambda: opened(blank=False).values
+    least = dict.fromkeys(readers, np.inf)
+    for name in np.random.default_rng(0).permutation([*readers] * 25):  # a run inherits the last one's caches and heap
         start = time.process_time()
-        readers[column]()
-        runs[run, column] = time.process_time() - start
-    alone, ours, *unblanked = 1000 * runs.min(axis=0)
-    rest = "".join(f"  ({found / alone:.2f} with blank=False)" for found in unblanked)
-    print(f"{path.name[-24:]:24} library {alone:6.1f} ms  xstrain {ours:6.1f} ms  ratio {ours / alone:.2f}{rest}")
+        readers[name]()
+        least[name] = min(least[name], 1000 * (time.process_time() - start))
+    alone = least.pop("library")
+    ratios = "".join(f"  {name} {ours:5.1f} ms = {ours / alone:.2f}" for name, ours in least.items())
+    print(f"{path.name[-24:]:24} library {alone:5.1f} ms{ratios}")
 
 
 if __name__ == "__main__":

@@ -48,12 +48,16 @@ def scan(path: Path, choice: Choice) -> Scan:
     with needing("hdf5"):
         import h5py
     with h5py.File(path) as file:
-        names: list[str] = []
-        file.visit(names.append)
-        headers = {n: (file[n].shape or (), file[n].dtype) for n in names if isinstance(file[n], h5py.Dataset)}
+        names = [choice.series] if isinstance(choice.series, str) and choice.series in file else []
+        if not (names and getattr(file[names[0]], "ndim", 0) >= 2):  # a walk takes longer than reading a small array
+            file.visit(names.append)
+        items = {name: file[name] for name in names}
+        headers = {
+            name: (item.shape or (), item.dtype) for name, item in items.items() if isinstance(item, h5py.Dataset)
+        }
         name = _chosen(headers, choice)
-        if not (file[name].is_virtual or file[name].external):
-            require_bytes(file[name].shape, file[name].dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
+        if not (items[name].is_virtual or items[name].external):
+            require_bytes(items[name].shape, items[name].dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
     return _scan(*headers[name], partial(_read_hdf5, path, name), choice.axes, seekable=True)
 
 

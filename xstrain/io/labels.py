@@ -73,9 +73,9 @@ def _labelled(scan: Scan, path: Path | str, like: xr.DataArray | None, spacing: 
     if like is not None and "z" not in like.coords and scan.dims == SPACE and scan.shape[0] == like.sizes.get("time"):
         scan = replace(scan, dims=("time", "y", "x"))
     values = lazy.read(scan, path, slice(0, scan.shape[0]))
-    sizes = {dim: size for dim, size in scan.sizes.items() if size > 1}
+    dims = tuple(dim for dim, size in scan.sizes.items() if size > 1)
     coords, attrs = calibration.space_coords(scan, spacing), calibration.placement(scan)
-    return xr.DataArray(values.reshape(*sizes.values()), coords, tuple(sizes), name="labels", attrs=attrs)
+    return xr.DataArray(values, coords, dims, name="labels", attrs=attrs)
 
 
 def _one_frame(labels: xr.DataArray, frame: int | None) -> xr.DataArray:

@@ -35,19 +35,19 @@ class Unread(da.Array):
 def pixels(scan: Scan, path: Path | str) -> da.Array:
     """The pixels, in runs along the first axis, without the axes of length 1."""
     count, *rest = scan.shape
-    rest = [size for size in rest if size > 1]
     length = max(1, CHUNK_BYTES // (math.prod(rest) * scan.dtype.itemsize)) if scan.seekable else count
     runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
+    along = [tuple(run.stop - run.start for run in runs), *((size,) for size in rest)]
+    chunks = tuple(sizes for sizes in along if sum(sizes) > 1)
     name = f"read-{uuid4().hex}"  # names show in notebooks, and a path may hold the patient's
-    graph = {(name, index, *[0] * len(rest)): (partial(read, scan, path, run),) for index, run in enumerate(runs)}
-    chunks = (tuple(run.stop - run.start for run in runs), *((size,) for size in rest))
+    graph = {(name, n, *[0] * (len(chunks) - 1)): (partial(read, scan, path, run),) for n, run in enumerate(runs)}
     array = Unread(graph, name, chunks, meta=np.empty((0,) * len(chunks), scan.dtype))
     array.whole = {name: partial(read, scan, path, slice(0, count))}
-    return array[0] if count == 1 else array
+    return array
 
 
 def read(scan: Scan, path: Path | str, run: slice) -> np.ndarray:
-    """One run, in the shape and type that the header promised."""
+    """One run, in the type that the header promised, and without the axes to which it gave a length of 1."""
     with blaming(path):
-        values = scan.read(run).astype(scan.dtype, copy=False)
-        return values.reshape(run.stop - run.start, *(size for size in scan.shape[1:] if size > 1))
+        values = scan.read(run).astype(scan.dtype, copy=False).reshape(run.stop - run.start, *scan.shape[1:])
+    return values.squeeze(tuple(axis for axis, size in enumerate(scan.shape) if size == 1))

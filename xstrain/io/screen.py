@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
+from xstrain.io.scan import LUMA
 from xstrain.kernels import kernel
 
 Box = tuple[slice, slice]
@@ -34,17 +35,16 @@ def tissue(
     for found, picture in enumerate(pictures, 1):
         if found == 1:  # only now is the size more than the header's claim
             frames = np.empty((count, *picture.shape[:2]), picture.dtype)
-            chroma = np.zeros((4 if picture.ndim == 3 else 0, *picture.shape[:2]), np.uint8)
+            chroma = np.full((4 if picture.ndim == 3 else 0, *picture.shape[:2]), NEUTRAL, np.uint8)
         if found > count:
             break
         if picture.ndim == 2:
             frames[found - 1] = picture
         else:
-            colours = np.ascontiguousarray(picture).reshape(-1, 3)
-            _split(colours, ybr, frames[found - 1].reshape(-1), chroma.reshape(4, -1))
+            _split(picture.reshape(3 * frames[0].size), ybr, frames[found - 1].ravel(), chroma.reshape(4, -1))
     if found != count:
         raise ValueError(f"it should have {count} frames, but {'more' if found > count else found} could be decoded.")
-    return blanked(frames, box, chroma) if blank else frames
+    return blanked(frames, box, chroma - NEUTRAL) if blank else frames
 
 
 def blanked(frames: np.ndarray, box: Box | None = None, chroma: np.ndarray | None = None) -> np.ndarray:
@@ -134,18 +134,20 @@ def _coloured(chroma: np.ndarray, sector: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _split(picture: np.ndarray, ybr: bool, brightness: np.ndarray, chroma: np.ndarray) -> None:
-    """Write each pixel's Y, and raise `chroma` to its +Cb, -Cb, +Cr and -Cr (ITU-R BT.601)."""
+def _split(colours: np.ndarray, ybr: bool, brightness: np.ndarray, chroma: np.ndarray) -> None:
+    """Write each pixel's Y, and raise `chroma` to its Cb and Cr and their mirror images (ITU-R BT.601).
+
+    It has no branch on a pixel's value, and works in single precision, so that it runs in vector registers.
+    """
     for pixel in range(len(brightness)):
-        first, second, third = np.int64(picture[pixel, 0]), np.int64(picture[pixel, 1]), np.int64(picture[pixel, 2])
+        first, second, third = colours[3 * pixel], colours[3 * pixel + 1], colours[3 * pixel + 2]
         if ybr:
-            luma, blue, red = first, second - NEUTRAL, third - NEUTRAL
-        elif first == second == third:
-            luma, blue, red = first, np.int64(0), np.int64(0)
+            luma, blue, red = first, second, third
         else:
-            luma = (19595 * first + 38470 * second + 7471 * third + 2**15) >> 16
-            blue, red = (144 * (third - luma)) >> 8, (183 * (first - luma)) >> 8
+            exact = LUMA[0] * first + LUMA[1] * second + LUMA[2] * third
+            luma = np.uint8(exact + np.float32(0.5))
+            blue = np.uint8(np.float32(0.56) * (third - exact) + np.float32(NEUTRAL + 0.5))
+            red = np.uint8(np.float32(0.71) * (first - exact) + np.float32(NEUTRAL + 0.5))
         brightness[pixel] = luma
-        if blue or red:
-            for side, amount in enumerate((blue, -blue, red, -red)):
-                chroma[side, pixel] = max(np.int64(chroma[side, pixel]), amount)
+        chroma[0, pixel], chroma[1, pixel] = max(chroma[0, pixel], blue), max(chroma[1, pixel], ~blue)
+        chroma[2, pixel], chroma[3, pixel] = max(chroma[2, pixel], red), max(chroma[3, pixel], ~red)
