@@ -168,6 +168,22 @@ def test_ejection_needs_the_endocardium_rather_than_the_wall(view, ratio):
     assert "of the endocardium" in row.notes.item()
 
 
+@pytest.mark.parametrize(("view", "index"), [("a4c", "gls"), ("stack", "gcs"), ("3d", "gcs")])
+def test_unmeasured_wall_that_drifts_does_not_hide_the_beat(view, index):
+    def drifting(place):
+        moved = shrinking(place)
+        return moved | {"x": moved["x"] + 8 * (place.x - 16).clip(0) * place.time}
+
+    heart = anatomy(view)
+    motion = moving(heart, drifting, SPARSE).assign(measured=(heart.x < 10).broadcast_like(heart.wall))
+    sound = moving(heart, shrinking, SPARSE).strain.ahasegments()
+    for row in motion.strain.indices(), motion.strain.ahasegments().strain.indices():
+        assert row[index] == pytest.approx(-20, abs=0.1)
+        assert row.end_systole == pytest.approx(END_SYSTOLE)
+    joined = xr.concat([sound, motion.strain.ahasegments()], "subject", data_vars="all")
+    assert np.allclose(joined.strain.indices()[index], -20, atol=0.1)
+
+
 def test_biplane_needs_the_endocardium_of_both_views():
     four, two = (moving(anatomy(view), shrinking, SPARSE) for view in ("a4c", "a2c"))
     found = four.strain.volume(two.assign(measured=(two.x > -12).broadcast_like(two.wall)))

@@ -25,7 +25,9 @@ def test_segments(view):
     truth = phantom(view, "ischemic")
     found = truth.motion.strain.ahasegments()
     for direction in truth.anatomy.direction.values:
-        assert abs(found[direction] - truth.segments[direction]).max() < (1 if direction == "radial" else 0.3)
+        np.testing.assert_allclose(
+            found[direction], truth.segments[direction], atol=1 if direction == "radial" else 0.3
+        )
 
 
 def test_indices_of_a_volume():
@@ -76,7 +78,7 @@ def test_three_apical_views_fill_the_bulls_eye():
     merged = measures.merge(*views)
     assert list(merged.segment) == list(range(1, 18))
     expected = phantom("a2c", frames=16).segments.longitudinal.sel(segment=[1, 4, 7, 10])
-    assert abs(merged.longitudinal - expected).max() < 0.1
+    assert abs(merged.longitudinal - expected).max(skipna=False) < 0.1
     assert merged.strain.indices().gls == pytest.approx(np.mean([view.strain.indices().gls for view in views]))
     assert merged.strain.indices().dispersion_segments == 16
 

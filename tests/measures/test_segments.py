@@ -34,7 +34,7 @@ def test_rigid_motion_is_no_strain(view):
         return {dim: value + 7 * beat(place.time) for dim, value in turned(place, 40 * beat(place.time)).items()}
 
     segments = moving(anatomy(view), rigid, ENDS).strain.ahasegments(include=["shear", "principal"])
-    assert abs(segments.filter_by_attrs(units="%").to_dataarray()).max() < 0.1
+    assert abs(segments.filter_by_attrs(units="%").to_dataarray()).max(skipna=False) < 0.1
 
 
 def test_the_wall_is_averaged_by_area():

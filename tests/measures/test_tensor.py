@@ -31,7 +31,7 @@ def test_an_affine_motion_gives_its_matrix(seed, ndim):
 
 def test_a_large_rotation_is_no_strain():
     result = affine(Rotation.from_rotvec([0.9, -0.4, 0.5]).as_matrix()).strain.tensor()
-    assert abs(result.principal).max() < 1e-2
+    assert abs(result.principal).max(skipna=False) < 1e-2
 
 
 @pytest.mark.parametrize(("definition", "expected"), [("lagrangian", -20), ("green", -18), ("natural", -22.314)])

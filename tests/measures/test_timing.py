@@ -201,6 +201,13 @@ def test_each_beat_loses_its_drift_unless_tracking_kept_it(settings, expected):
     assert np.allclose(recording.strain.beats().circumferential.isel(time=-1), expected, atol=0.1)
 
 
+def test_a_loop_that_was_called_whole_may_skip_frames_at_its_seam_but_not_its_filling():
+    skipping = curves(TIMES[:37], lambda time: beat(time + 0.18), reference=31).assign_attrs(settings='{"drift": true}')
+    assert skipping.strain.indices().gcs == pytest.approx(-20)
+    half = curves(TIMES[:17]).assign_attrs(settings='{"drift": true}')
+    assert np.isnan(half.strain.indices().heart_rate)
+
+
 def test_subjects_keep_their_own_clocks():
     fast = curves(TIMES[:30] / 1.5, lambda time: 0.5 * beat(2 * time))
     joined = xr.concat([curves(), fast], xr.DataArray(["a", "b"], dims="subject"), join="outer", data_vars="all")

@@ -81,8 +81,9 @@ def test_overlays_of_a_uniform_squeeze(ring):
     picture, middle = still(ring, motion, show=["radial", "grid", "vectors"]), centre.values[::-1]
 
     strain = picture.get(1).dimension_values("strain")
-    assert strain[np.isfinite(strain)] == pytest.approx(-20, abs=0.01)
+    assert (np.nanmin(strain), np.nanmax(strain)) == pytest.approx((-20, -20), abs=0.01)
     tails, tips = points(picture, 1).reshape(-1, 5, 2).swapaxes(0, 1)[:2] - middle
+    assert len(tips) > 20
     assert tips == pytest.approx(0.8 * tails, abs=0.01)
 
 

@@ -37,7 +37,7 @@ def test_hearts_that_differ_only_in_timing_align():
         "fast": segments(Heart(rate=110, systole=0.5), frames=44),
     }
     cohort = population.align(subjects, group=pd.Series({"fast": "b", "slow": "a"}))
-    assert abs(cohort.circumferential.diff("subject")).max() < 0.15
+    assert abs(cohort.circumferential.diff("subject")).max(skipna=False) < 0.15
     assert (cohort.circumferential.idxmin("phase") == population.END_SYSTOLE).all()
     assert cohort.time.sel(phase=1).values == pytest.approx([1.2, 60 / 110])
     means = cohort.groupby("group").mean()

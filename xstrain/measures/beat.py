@@ -59,7 +59,7 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
     # A whole loop is repeated, so that a beat can run over its seam. One that was cut since still claims to be whole.
     step = np.median(np.diff(times))
     uncut = len(still) > 0 and abs(loop.attrs.get("duration", np.ptp(times)) - np.ptp(times)) < 0.99 * step
-    closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size)
+    closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size, _drift(loop) is True)
     shifts = (np.ptp(times) + step) * np.array([-1, 0, 1, 2] if closed else [0])[:, None]
     clock, size, first = (times + shifts).ravel(), np.tile(size, len(shifts)), count * closed
 
@@ -130,10 +130,15 @@ def _size(loop: xr.Dataset) -> np.ndarray:
         if name in loop and loop[name].attrs.get("units", "%") == "%" and loop[name].notnull().any():
             curve = loop.variables[name]
             return sign * curve.mean([dim for dim in curve.dims if dim != "time"]).values
-    for name in PACES:
+    for name in PACES:  # of a loop that has nothing but NaN
         if name in loop:
             return loop[name].values
     raise ValueError("Beats are found from 'cavity_change', or else from shortening, but this Dataset has neither.")
+
+
+def _drift(curves: xr.Dataset) -> Any:
+    """The `drift` option that the motion was tracked with."""
+    return json.loads(curves.attrs.get("settings", "{}")).get("drift")
 
 
 def _rr_interval(r_waves: np.ndarray, instant: float) -> float:
@@ -186,7 +191,7 @@ def _rescaled(loop: xr.Dataset, frame: int) -> xr.Dataset:
 
 def _restarted(curves: xr.Dataset, at_reference: bool, complete: bool) -> xr.Dataset:
     """Curves counted from their first frame. A complete beat also loses its drift, unless tracking kept it."""
-    closing = complete and json.loads(curves.attrs.get("settings", "{}")).get("drift") is not False
+    closing = complete and _drift(curves) is not False
     clock = curves.variables["time"].to_base_variable()
     changed = {}
     for name in timed_names(curves):

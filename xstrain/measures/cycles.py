@@ -25,10 +25,10 @@ class Span:
     complete: bool
 
 
-def is_closed(size: np.ndarray) -> bool:
-    """Whether the first frame could follow the last."""
-    step = max(abs(size[1] - size[0]), abs(size[-1] - size[-2]))
-    return len(size) >= FEWEST_FRAMES and bool(abs(size[-1] - size[0]) <= max(2 * step, FULL * np.ptp(size)))
+def is_closed(size: np.ndarray, vouched: bool = False) -> bool:
+    """Whether the first frame could follow the last. Where the user has `vouched` for that, only a systole may not."""
+    step, share = max(abs(size[1] - size[0]), abs(size[-1] - size[-2])), CONTRACTION if vouched else FULL
+    return len(size) >= FEWEST_FRAMES and bool(abs(size[-1] - size[0]) <= max(2 * step, share * np.ptp(size)))
 
 
 def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited: bool = False) -> list[Span]:

@@ -33,7 +33,7 @@ class Gauge(Protocol):
         """The result, from the readings of all frames."""
 
 
-Prepare = Callable[[xr.Dataset], Gauge]
+Prepare = Callable[[xr.Dataset], Gauge | None]  # None where the measure does not apply
 
 
 def checked_motion(motion: xr.Dataset, purpose: str, *, anatomy: bool = True) -> xr.Dataset:
@@ -119,7 +119,7 @@ def _prepare(still: xr.Dataset, computed: list[Any], gauges: Sequence[Prepare]) 
         # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
         votes = whole_cycles(still)
         cycle["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
-    return cycle, [prepare(still) for prepare in gauges]
+    return cycle, [gauge for prepare in gauges if (gauge := prepare(still))]
 
 
 def _read(prepared: tuple[xr.Dataset, list[Gauge]], displacement: np.ndarray) -> list[np.ndarray]:

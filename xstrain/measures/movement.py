@@ -6,7 +6,7 @@ import xarray as xr
 from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, units
 from xstrain.measures.beat import checked_times, timed_names
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import pace_gauge
+from xstrain.measures.pace import PACE_GAUGES
 from xstrain.measures.regions import LAYERS, Regions
 from xstrain.measures.segments import MODELS, curves_of
 from xstrain.measures.strains import PACES
@@ -36,7 +36,7 @@ def kinematics(motion: xr.Dataset, *, model: int | None = 17, layer: str = "wall
     choose("layer", layer, LAYERS)
     motion = checked_motion(motion, "Displacement")
     require_calibrated(motion, space_dims(motion), "Displacement")
-    result = measure(motion, lambda still: _DisplacementGauge(Regions.of_model(still, model, layer)), pace_gauge)
+    result = measure(motion, lambda still: _DisplacementGauge(Regions.of_model(still, model, layer)), *PACE_GAUGES)
     result = with_velocities(result, {f"{d}_displacement": f"{d}_velocity" for d in motion.indexes["direction"]})
     return result if model else result.isel(segment=0, drop=True)
 

@@ -8,23 +8,42 @@ from xstrain.measures.frames import Gauge
 from xstrain.measures.regions import Regions
 from xstrain.measures.strains import strains
 
+OUTLINED = 0.85  # the share of the endocardium that must be measured: what is only filled in hardly moves, or drifts
 
-def pace_gauge(still: xr.Dataset) -> Gauge:
+
+def cavity_gauge(still: xr.Dataset) -> Gauge | None:
     """The cavity times the beat, except the right ventricle's: its septum is not tracked, so its size is unknown."""
-    return WallGauge(still) if still.attrs.get("chamber") == "rv" else CavityGauge(still)
+    return None if still.attrs.get("chamber") == "rv" else CavityGauge(still)
+
+
+def wall_gauge(still: xr.Dataset) -> Gauge | None:
+    """The measured wall times the beat where the cavity cannot."""
+    outlined = still.attrs.get("chamber") != "rv" and endocardial_coverage(still) >= OUTLINED
+    return None if outlined else WallGauge(still)
+
+
+PACE_GAUGES = (cavity_gauge, wall_gauge)
+
+
+def endocardial_coverage(still: xr.Dataset) -> float:
+    """The share of the endocardium that was measured."""
+    if "measured" not in still or still["measured"].values.all():
+        return 1.0
+    return float(Regions(still, layer="endocardial").coverage[0])
 
 
 class WallGauge:
-    """The change in length of the measured wall of a slice or stack, in percent."""
+    """The mean strain along the measured wall, in percent."""
 
     def __init__(self, still: xr.Dataset) -> None:
         self._wall = Regions(still)
         self._deformation = self._wall.deformation()
-        self._along = self._wall["basis"][still.indexes["direction"] != "radial"]
+        along = still.indexes["direction"] != "radial"
+        self._basis, self._directions = self._wall["basis"][along], list(still.indexes["direction"][along])
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        found = strains(self._deformation(displacement), self._along, ["along"], "lagrangian", ())
-        return self._wall.mean(found["along"])
+        found = strains(self._deformation(displacement), self._basis, self._directions, "lagrangian", ())
+        return self._wall.mean(np.mean(list(found.values()), axis=0))
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
         return xr.Dataset({"wall_change": ("time", readings[:, 0], {"units": "%"})})

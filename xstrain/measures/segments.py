@@ -8,7 +8,7 @@ import xarray as xr
 
 from xstrain.measures import trust
 from xstrain.measures.frames import Prepare, checked_motion, measure
-from xstrain.measures.pace import pace_gauge
+from xstrain.measures.pace import PACE_GAUGES
 from xstrain.measures.pooling import excluded_numbers, pooled
 from xstrain.measures.regions import LAYERS, Regions
 from xstrain.measures.strains import DEFINITIONS, EXTRAS, strain_names, strains
@@ -47,8 +47,9 @@ def ahasegments(
     radial_uncertainty, circumferential_uncertainty, longitudinal_uncertainty
         One standard deviation in points, where the motion has an `uncertainty`.
     cavity_change
-        The change in the cavity's volume or area, in percent. Later steps find the beats from it. The right
-        ventricle has `wall_change` instead, the change in its free wall's length.
+        The change in the cavity's volume or area, in percent. Later steps find the beats from it, or else from
+        `wall_change`, the mean strain along the measured wall. That is present for the right ventricle, which has
+        no cavity, and where less than 85% of the endocardium was measured.
     """
     choose("model", model, MODELS)
     motion = checked_motion(motion, "Segmental strain")
@@ -100,7 +101,7 @@ def shown(segments: xr.Dataset) -> xr.Dataset:
 def strain_gauges(
     motion: xr.Dataset, model: int | None, layer: str, definition: str, include: Collection[str]
 ) -> list[Prepare]:
-    """What measures the segments, once the options are checked. The second gauge times the beat."""
+    """What measures the segments, once the options are checked. The other gauges time the beat."""
     choose("layer", layer, LAYERS)
     choose("definition", definition, DEFINITIONS)
     include = [include] if isinstance(include, str) else list(include)
@@ -112,7 +113,7 @@ def strain_gauges(
     def strain(still: xr.Dataset) -> StrainGauge:
         return StrainGauge(Regions.of_model(still, model, layer), definition, include)
 
-    return [strain, pace_gauge]
+    return [strain, *PACE_GAUGES]
 
 
 class StrainGauge:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS
 
-PACES = ("cavity_change", "wall_change")  # every measure over time carries one, to find its beats from
+PACES = ("wall_change", "cavity_change")  # beats are found from the first of these that a measure carries
 PRINCIPAL = {2: ("maximum", "minimum"), 3: ("maximum", "middle", "minimum")}
 EXTRAS = ("shear", "principal", "area")
 

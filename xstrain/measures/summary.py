@@ -14,6 +14,7 @@ from xstrain.measures.clocks import mean_of
 from xstrain.measures.dyssynchrony import dyssynchrony
 from xstrain.measures.extremes import beat_peaks
 from xstrain.measures.frames import checked_motion, measure
+from xstrain.measures.pace import wall_gauge
 from xstrain.measures.pooling import DESCRIPTORS, pooled, without
 from xstrain.measures.segments import division, shown, strain_gauges
 from xstrain.measures.strains import PACES
@@ -86,9 +87,9 @@ def _survey(motion: xr.Dataset, model: int, layer: str, exclude: Collection[int]
     """Every curve that the indices are taken from, and notes on those that this motion cannot give."""
     motion = checked_motion(motion, "A table of indices")
     divided, chamber = division(motion, model, exclude), motion.attrs.get("chamber", "lv")
-    strain, pace = strain_gauges(motion, divided, layer, "lagrangian", ["area"] * (motion.sizes["direction"] == 3))
+    strain, *_ = strain_gauges(motion, divided, layer, "lagrangian", ["area"] * (motion.sizes["direction"] == 3))
     turning = "z" in motion.dims and not unknown_rotation(motion)
-    curves = measure(motion, strain, pace if chamber == "rv" else SizeGauge, *[RotationGauge] * turning)
+    curves = measure(motion, strain, *[SizeGauge] * (chamber != "rv"), wall_gauge, *[RotationGauge] * turning)
     notes = [NO_RIGHT_VENTRICLE] * (chamber == "rv")
     if divided is None and chamber == "lv":
         notes.append("Without landmarks, or a slice's level, there is no twist or dyssynchrony.")

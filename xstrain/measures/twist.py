@@ -8,7 +8,7 @@ from xstrain.coordinates import UNCALIBRATED, space_dims, units
 from xstrain.measures.clocks import retimed
 from xstrain.measures.frames import at_nodes, checked_motion, grid_dims, measure
 from xstrain.measures.movement import with_velocities
-from xstrain.measures.pace import pace_gauge
+from xstrain.measures.pace import PACE_GAUGES
 from xstrain.measures.regions import Regions
 from xstrain.measures.timing import as_loop, one_beat
 
@@ -130,7 +130,7 @@ def _levels(motion: xr.Dataset) -> xr.Dataset:
     motion = checked_motion(motion, "Rotation")
     if reason := unknown_rotation(motion):
         raise ValueError(reason)
-    return measure(motion, RotationGauge, pace_gauge)
+    return measure(motion, RotationGauge, *PACE_GAUGES)
 
 
 def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:

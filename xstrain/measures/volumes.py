@@ -8,11 +8,10 @@ from xstrain.measures.beat import Beat, Times
 from xstrain.measures.cavity import DISCS, CavityGauge
 from xstrain.measures.clocks import retimed
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.regions import Regions
+from xstrain.measures.pace import OUTLINED, endocardial_coverage, wall_gauge
 from xstrain.measures.timing import as_loop, each_loop, one_beat
 
 LONG_AXIS_VIEWS = ("a4c", "a2c", "a3c")
-OUTLINED = 0.85  # the share of the endocardium that must be measured: what is only filled in hardly moves
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
 _RATIOS = {"volume": "ejection_fraction", "area": "fractional_area_change"}
 _DISCS = ["length", *(f"width_{n}" for n in range(DISCS))]
@@ -49,7 +48,7 @@ def volume(
     if motion.attrs.get("chamber") == "rv":
         raise ValueError(f"{NO_RIGHT_VENTRICLE} Use global_strain().")
     if other is None:
-        curves = measure(motion, SizeGauge)
+        curves = measure(motion, SizeGauge, wall_gauge)
     else:
         curves = _biplane(motion, checked_motion(other, "Volume"), end_systole, end_diastole)
         end_systole = end_diastole = None
@@ -94,7 +93,7 @@ class SizeGauge(CavityGauge):
         self._by_discs = still.attrs.get("view") in LONG_AXIS_VIEWS and still.attrs.get("chamber", "lv") == "lv"
         self._by_discs &= bool(self.outlines)
         self._stack = "z" in still.dims and not self._solid
-        self._coverage = Regions(still, layer="endocardial").coverage[0] if self.outlines else 0.0
+        self._coverage = endocardial_coverage(still) if self.outlines else 0.0
         cropped = any(still["cavity"].isel({dim: [0, -1]}).max() > 0.5 for dim in space_dims(still))
         self._trusted = not cropped and self._coverage >= OUTLINED
 
@@ -123,7 +122,7 @@ def _biplane(first: xr.Dataset, second: xr.Dataset, end_systole: Times, end_dias
         raise ValueError(f"The biplane method needs an 'a4c' and an 'a2c' view of the left ventricle, not {views}.")
     for motion in (first, second):
         require_calibrated(motion, space_dims(motion), "A biplane volume")
-    sizes = [measure(motion, lambda still: SizeGauge(still, discs=True)) for motion in (first, second)]
+    sizes = [measure(motion, lambda still: SizeGauge(still, discs=True), wall_gauge) for motion in (first, second)]
     beat, other = (
         one_beat(sizes[0], "A biplane volume", end_systole, end_diastole),
         one_beat(sizes[1], "A biplane volume"),
