@@ -93,7 +93,7 @@ def anatomy(
         masks = read_masks(values, grid, myocardium, cavity)
     else:
         masks = grow_masks(values, grid, cavity, thickness, (chamber == "rv") + (view != "sax"))
-    scale = float(scale or masks.scale(view, units(labels, "x") not in UNCALIBRATED))
+    scale = float(scale or masks.scale(view, chamber, units(labels, "x") not in UNCALIBRATED))
     own = masks.own_grid(scale)
     smoothing = max(SMOOTHING * scale, 1.5 * max(grid.spacing))
     setting = views.Setting(

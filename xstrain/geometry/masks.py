@@ -12,7 +12,11 @@ from xstrain.kernels import cells, separable
 
 MARGIN = 12.0  # mm of grid around the wall
 STEP = {2: 1.0, 3: 2.0}  # mm between nodes, in a plane and in a volume
-ADULT = {"sax": 3200.0, "3d": 250_000.0, "long": 4800.0}  # mm² or mm³ within a typical adult epicardium
+ADULT = {  # mm² or mm³ within a typical adult epicardium
+    "lv": {"sax": 3200.0, "3d": 250_000.0, "long": 4800.0},
+    "la": {"3d": 55_000.0, "long": 1900.0},
+}
+FREE_WALL = 23.0  # mm: the root-mean-square radius of an adult right ventricle's free wall, some 80 mm long
 _MOST_NODES = 5_000_000
 _THICK = 2.5  # pixel widths in a thick slice
 
@@ -30,13 +34,16 @@ class Masks(NamedTuple):
         part, wall = cut(grid, wall, box)
         return cls(part, wall, cut(grid, cavity, box)[1])
 
-    def scale(self, view: str, calibrated: bool) -> float:
+    def scale(self, view: str, chamber: str, calibrated: bool) -> float:
         """Coordinate units per mm of an adult heart."""
-        slices = zip(self.wall, self.cavity, strict=True) if self.wall.ndim > self.grid.ndim else [self[1:]]
-        size = max(np.count_nonzero(wall) + np.count_nonzero(cavity) for wall, cavity in slices) * prod(
-            self.grid.spacing
-        )
-        ratio = float(size / ADULT.get(view, ADULT["long"])) ** (1 / self.grid.ndim)
+        slices = list(zip(self.wall, self.cavity, strict=True)) if self.wall.ndim > self.grid.ndim else [self[1:]]
+        if chamber == "rv":  # of its cavity, a tracing may hold only the sliver between the wall and its chord
+            points = (np.argwhere(wall) * self.grid.spacing for wall, _ in slices if wall.any())
+            ratio = max(float(np.sqrt(each.var(axis=0).sum())) for each in points) / FREE_WALL
+        else:
+            count = max(np.count_nonzero(wall) + np.count_nonzero(cavity) for wall, cavity in slices)
+            adult = ADULT[chamber].get(view, ADULT[chamber]["long"])
+            ratio = float(count * prod(self.grid.spacing) / adult) ** (1 / self.grid.ndim)
         # Adults of any build, and their apical slices, share one set of lengths.
         return float(np.interp(ratio, (0.3, 0.55, 1.7, 2.5), (0.3, 1, 1, 2.5), ratio, ratio)) if calibrated else ratio
 
