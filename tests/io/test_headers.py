@@ -51,6 +51,24 @@ def test_milliseconds_called_seconds_are_not_believed(tmp_path, stack):
         assert units(xstrain.open_sequence(scanners.nifti(tmp_path / "a.nii", stack, SPACING, 35)))[0] == "frame"
 
 
+@pytest.mark.parametrize("name", ["a.nii", "b.nii.gz", "b.mha", "b.nrrd"])
+def test_the_repetition_time_of_dcm2niix_is_no_frame_time_in_any_format(tmp_path, stack, name):
+    picture = nibabel.load(scanners.nifti(tmp_path / "source.nii", stack, SPACING, 0.0038))
+    picture.header["descrip"] = "TE=1.7;Time=82621.000"
+    picture.to_filename(tmp_path / "a.nii")
+    if name != "a.nii":
+        sitk.WriteImage(sitk.ReadImage(tmp_path / "a.nii"), tmp_path / name)
+    assert units(xstrain.open_sequence(tmp_path / name)) == ["frame", "mm", "mm", "mm"]
+
+
+def test_two_spacings_in_one_header_are_pointed_out(tmp_path, stack):
+    picture = nibabel.Nifti1Image(stack.T, np.diag([1.5, 1.5, 8, 1]))
+    picture.header.set_zooms((0.75, 0.75, 8, STEP))  # which leaves the sform as it was
+    picture.to_filename(tmp_path / "a.nii")
+    with pytest.warns(UserWarning, match=r"1\.5, 8\.0\] in its sform.*0\.75, 8\.0\] in its pixdim"):
+        assert xstrain.open_sequence(tmp_path / "a.nii")["x"][1] == 1.5
+
+
 def test_sheared_axes_are_pointed_out(tmp_path, stack):
     picture = nibabel.Nifti1Image(stack.T, np.array([[2, 1, 0, 0], [0, 2, 0, 0], [0, 0, 8, 0], [0, 0, 0, 1.0]]))
     picture.to_filename(tmp_path / "a.nii")

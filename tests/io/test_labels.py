@@ -80,6 +80,15 @@ def test_labels_for_every_frame(folder):
         xstrain.open_labels(path, like)
 
 
+def test_labels_of_two_phases_are_not_taken_for_the_first_two_frames(folder, sequence):
+    path = scanners.nifti(folder / "phases.nii", np.stack([0 * DRAWN, DRAWN]), SPACING)
+    with pytest.raises(UnreadableFileError, match="2 frames or layers, but the sequence has"):
+        xstrain.open_labels(path, sequence, frame=1)
+    labels = xstrain.open_labels(xstrain.open_labels(path, frame=1), like=sequence, frame=2)
+    np.testing.assert_array_equal(labels, DRAWN)
+    assert labels.attrs["frame"] == 2
+
+
 def test_pictures_arrays_and_stores(tmp_path, sequence):
     like = sequence.isel(z=1)
     picture = Image.fromarray(DRAWN[1])

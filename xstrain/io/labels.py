@@ -53,7 +53,7 @@ def open_labels(
         path = formats.existing(source)
         labels = _labelled(formats.scan(path, Choice(series, blank=False)), path, like, spacing)
     with blaming(name):
-        labels = _whole_numbers(_one_frame(labels, frame))
+        labels = _whole_numbers(_one_frame(labels, frame, like))
         frame = labels.attrs.get("frame") if frame is None else frame
         labels = labels if like is None else on_grid(labels, like)
     return labels if frame is None else labels.assign_attrs(frame=frame)
@@ -78,10 +78,15 @@ def _labelled(scan: Scan, path: Path | str, like: xr.DataArray | None, spacing: 
     return xr.DataArray(values, coords, dims, name="labels", attrs=attrs)
 
 
-def _one_frame(labels: xr.DataArray, frame: int | None) -> xr.DataArray:
+def _one_frame(labels: xr.DataArray, frame: int | None, like: xr.DataArray | None) -> xr.DataArray:
     if "time" not in labels.dims:
         return labels
     count = labels.sizes["time"]
+    if like is not None and like.sizes.get("time", count) != count:  # an index would mean another frame in each
+        raise ValueError(
+            f"it has labels for {count} frames or layers, but the sequence has {like.sizes['time']} frames. Pick one "
+            "first, as in open_labels(open_labels(path, frame=its_index), like=sequence, frame=the_sequences_index)."
+        )
     if frame is None or not 0 <= frame < count:
         raise ValueError(f"it has labels for {count} frames. Choose one with frame=, from 0 to {count - 1}.")
     return labels.isel(time=frame, drop=True)

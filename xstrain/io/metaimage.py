@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from xstrain.io.raw import Block, Deflated
-from xstrain.io.scan import AXES, Choice, Scan, needing, pose_of, read_grey
+from xstrain.io.scan import AXES, Choice, Scan, by_dcm2niix, needing, pose_of, read_grey
 
 with needing("itk"):
     import SimpleITK as sitk
@@ -38,6 +38,8 @@ def scan(path: Path, choice: Choice) -> Scan:
     directions[:space, :space] = np.reshape(reader.GetDirection(), (ndim, ndim))[:space, :space]
     origin[:space] = reader.GetOrigin()[:space]
     steps = dict(zip(AXES[::-1], reader.GetSpacing(), strict=False))
+    if by_dcm2niix(fields.get("ITK_FileNotes", "")):
+        steps.pop("time", None)
     read = block.read if block else partial(_read, path)
     read = partial(read_grey, read) if coloured else read
     seekable = bool(block and block.seekable)
@@ -52,7 +54,7 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
     if last is None:
         raise ValueError("it is truncated, or not a MetaImage file.")
     text = head[: last.end()].decode(errors="replace")
-    return dict(re.findall(r"(\w+)\s*=\s*(.*?)\s*$", text, re.MULTILINE)), last.end()
+    return dict(re.findall(r"(\w+)\s*[=:][ \t]*(.*?)\s*$", text, re.MULTILINE)), last.end()
 
 
 def _block(path: Path, fields: dict[str, str], length: int, shape: tuple[int, ...], dtype: np.dtype) -> Block | None:

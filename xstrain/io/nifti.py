@@ -10,10 +10,11 @@ from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from xstrain.io.raw import Block, Deflated
-from xstrain.io.scan import AXES, RAS_TO_LPS, Choice, Scan, grey, pose_of
+from xstrain.io.scan import AXES, RAS_TO_LPS, Choice, Scan, by_dcm2niix, grey, pose_of, warn
 
 MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+AGREED = 0.01  # the share by which two records of one spacing may differ
 
 
 def scan(path: Path, choice: Choice) -> Scan:
@@ -35,8 +36,7 @@ def scan(path: Path, choice: Choice) -> Scan:
     affine, placed = _affine(header)
     affine[:3] *= MILLIMETRES.get(space_unit, 1.0)
     steps = dict(zip("xyz", np.linalg.norm(affine[:3, :3], axis=0).tolist(), strict=True))
-    # dcm2niix, which signs the description with the echo time, writes the repetition time here: not the frame time.
-    if image.ndim == 4 and not header["descrip"].item().startswith(b"TE="):
+    if image.ndim == 4 and not by_dcm2niix(header["descrip"].item().decode(errors="replace")):
         steps["time"] = float(header["pixdim"][4]) * SECONDS.get(time_unit, 1.0)
     scaled = (pixels.slope, pixels.inter) != (1, 0)
     return Scan(
@@ -56,6 +56,11 @@ def _affine(header: Any) -> tuple[np.ndarray, bool]:
     (sform, has_sform), (qform, has_qform) = header.get_sform(coded=True), header.get_qform(coded=True)
     lengths = np.linalg.norm(sform[:3, :3], axis=0) if has_sform else np.zeros(3)
     if lengths.min() > 0 and not (np.allclose(lengths, 1) and not np.allclose(spacing, 1)):
+        if ((np.abs(lengths / spacing - 1) > AGREED) & (header["dim"][1:4] > 1)).any() and (spacing != 1).any():
+            warn(
+                f"The NIfTI header has two spacings along x, y and z: {lengths.round(4).tolist()} in its sform, which "
+                f"is used, and {spacing.round(4).tolist()} in its pixdim. If that is the true one, pass spacing=."
+            )
         return RAS_TO_LPS @ sform, True
     if has_qform:
         return RAS_TO_LPS @ qform, True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xstrain.io.raw import Block, Deflated
-from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, grey, needing, pose_of, require_bytes
+from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, by_dcm2niix, grey, needing, pose_of, require_bytes
 
 with needing("itk"):
     import nrrd
@@ -46,7 +46,7 @@ def scan(path: Path, choice: Choice) -> Scan:
     scale = MILLIMETRES.get(header.get("space units", [""])[0], 1.0)
     steps = {d: lengths[a] * scale or spacings[a] * MILLIMETRES.get(units[a], 1.0) for a, d in space.items()}
     times = None
-    if time is not None:
+    if time is not None and not by_dcm2niix(header.get("ITK_FileNotes", "")):
         seconds = SECONDS.get(units[time] or [*header.get("space units", []), *[""] * 4][3], 1.0)
         steps["time"] = (spacings[time] or abs(vectors[time, 3])) * seconds
         times = _index_values(header, time, sizes[time])

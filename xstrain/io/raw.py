@@ -71,6 +71,7 @@ class Deflated(Block):
         with self.path.open("rb") as file:
             file.seek(self.offset)
             content = _inflated(file.read(), self.length)
+        require_bytes(self.shape, self.dtype.itemsize, len(content) - self.skipped)
         return np.frombuffer(content, self.dtype, math.prod(self.shape), self.skipped).reshape(self.shape)[run]
 
 

@@ -111,6 +111,14 @@ def require_bytes(shape: tuple[int, ...], itemsize: int, available: int) -> None
         )
 
 
+def by_dcm2niix(description: str) -> bool:
+    """Whether dcm2niix wrote a header, whose time step is then the repetition time and not the frame time.
+
+    It signs a NIfTI file's description with the echo time, and ITK carries that into the formats it converts to.
+    """
+    return description.startswith("TE=")
+
+
 def pose_of(directions: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """The pose whose x, y and z run along the columns of `directions`."""
     pose = np.eye(4)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from xstrain.io.scan import LUMA
+from xstrain.io.scan import LUMA, warn
 from xstrain.kernels import kernel
 
 Box = tuple[slice, slice]
@@ -25,6 +25,7 @@ CONTRAST = 0.25  # of the brightest level: how far graphics stand out from what 
 STEADY = 0.15  # of the flicker around them: how much lossy compression makes graphics flicker
 SMALLEST_MARK = 5  # pixels
 LIT = 0.05  # of the brightest level: how far tissue that stands still differs from the background
+REPEATED = 0.2  # of a neighbouring frame's change: what lossy compression leaves between two copies of a frame
 
 
 def tissue(
@@ -44,17 +45,33 @@ def tissue(
             _split(picture.reshape(3 * frames[0].size), ybr, frames[found - 1].ravel(), chroma.reshape(4, -1))
     if found != count:
         raise ValueError(f"it should have {count} frames, but {'more' if found > count else found} could be decoded.")
-    return blanked(frames, box, chroma - NEUTRAL) if blank else frames
+    return cleaned(frames, blank=blank, box=box, chroma=chroma - NEUTRAL)
 
 
-def blanked(frames: np.ndarray, box: Box | None = None, chroma: np.ndarray | None = None) -> np.ndarray:
-    """The same frames, changed in place: all but the sector inside `box` is 0."""
+def cleaned(frames: np.ndarray, *, blank: bool, box: Box | None, chroma: np.ndarray | None = None) -> np.ndarray:
+    """The same for frames of brightness, which are changed in place."""
     if len(frames) > 1:
-        box = box or (slice(None), slice(None))
-        kept = np.zeros(frames.shape[1:], bool)
-        kept[box] = _tissue(frames[:, *box], None if chroma is None else chroma[:, *box])
-        frames *= kept.astype(frames.dtype)
+        if blank:
+            box = box or (slice(None), slice(None))
+            kept = np.zeros(frames.shape[1:], bool)
+            kept[box] = _tissue(frames[:, *box], None if chroma is None else chroma[:, *box])
+            frames *= kept.astype(frames.dtype)
+        _warn_of_repeats(frames)
     return frames
+
+
+def _warn_of_repeats(frames: np.ndarray) -> None:
+    """A repeat barely differs from the frame before, though its neighbours move. The others then move too fast."""
+    step = min(frames.shape[1:]) // 40 + 1
+    change = np.abs(np.diff(frames[:, ::step, ::step].astype(np.float32), axis=0)).mean(axis=(1, 2))
+    around = np.pad(change, 1)
+    repeats = np.flatnonzero(change < REPEATED * np.maximum(around[:-2], around[2:])) + 1
+    if len(repeats) >= max(3, len(frames) / 10):
+        warn(
+            f"{len(repeats)} of the loop's {len(frames)} frames repeat the one before, as when it is saved at a higher "
+            f"rate than it was scanned at. Strain rates will be wrong. Use .drop_isel(time={repeats.tolist()}), and "
+            "pass that to open_sequence with the scanner's own frame_time=."
+        )
 
 
 def _tissue(frames: np.ndarray, chroma: np.ndarray | None) -> np.ndarray:

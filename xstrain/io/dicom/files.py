@@ -55,7 +55,8 @@ class Pixels:
     def plain(self) -> bool:
         """Whether the file holds one whole number for each pixel, as memory does."""
         uncompressed = self.syntax in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
-        return uncompressed and self.layout["samples_per_pixel"] == 1 and self.layout["bits_allocated"] >= 8
+        whole_bytes = 0 < self.layout["bits_stored"] <= self.layout["bits_allocated"] == 8 * self.dtype.itemsize
+        return uncompressed and whole_bytes and self.layout["samples_per_pixel"] == 1
 
     def check(self, slices: int = 1) -> None:
         """Refuse a file that cannot hold what its header claims."""
@@ -92,7 +93,12 @@ class Pixels:
         with self.path.open("rb") as file:
             file.seek(self.offset)
             source = pydicom.dcmread(self.path) if self.syntax.is_deflated else file
-            for frame, found in decoder.iter_array(source, raw=True, pixel_keyword="PixelData", **self.layout):
+            options = {"raw": True, "pixel_keyword": "PixelData", **self.layout}
+            decoded: Iterator[tuple[np.ndarray, Any]] = decoder.iter_array(source, **options)
+            if self.layout["photometric_interpretation"] == "YBR_FULL_422" and not self.syntax.is_encapsulated:
+                # pydicom 3.0's iterator forgets the subsampling after the first frame.
+                decoded = (decoder.as_array(source, index=n, **options) for n in range(options["number_of_frames"]))
+            for frame, found in decoded:
                 yield frame, str(found["photometric_interpretation"])
 
     def _fragments(self) -> int:

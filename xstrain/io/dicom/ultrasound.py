@@ -109,7 +109,7 @@ def _read_loop(
     pixels: Pixels, palette: np.ndarray | None, box: screen.Box | None, blank: bool, run: slice
 ) -> np.ndarray:
     if pixels.plain and pixels.layout["photometric_interpretation"] == "MONOCHROME2":
-        return screen.blanked(pixels.array(), box)[run] if blank else pixels.array(run)
+        return screen.cleaned(pixels.array(), blank=blank, box=box)[run]
     decoded = pixels.frames()
     first, space = next(decoded)
     frames: Any = chain([first], (frame for frame, _ in decoded))
