@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from textures import filmed
 
 import xstrain
 from xstrain.phantom import simulate
@@ -87,3 +88,16 @@ def test_wall_at_the_edge_of_a_shadow_is_right_or_unmeasured(shadow):
     errors = abs(segments - phantom.segments)["longitudinal"].isel(time=phantom.end_systolic_frame)
     assert errors.fillna(0).max() < 5
     assert errors.sel(segment=[3, 9, 14]).max(skipna=False) < 2
+
+
+@pytest.mark.parametrize("stiffness", [0.5, 1])
+def test_a_slack_wall_in_poor_images_does_not_burst(stiffness):
+    phantom = simulate("echo", "a4c", frames=24, coverage="systole", noise=0, out_of_plane=10, dropout=15)
+    motion = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, view="a4c"), stiffness=stiffness)
+    assert abs(motion["displacement"]).where(motion["wall"] > 0.5).max() < 40
+
+
+def test_a_wall_that_shrinks_as_no_muscle_can_is_not_measured():
+    sequence, anatomy = filmed(lambda points, time: points * 2**time, np.linspace(0, 1, 30))
+    strain = sequence.strain.track(anatomy, bulk=0).strain.global_strain()
+    assert strain["circumferential"].isnull().all()

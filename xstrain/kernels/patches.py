@@ -18,6 +18,7 @@ _TINY = 1e-20
 class Pattern(NamedTuple):
     """How the patches are read: on a lattice of samples, whose squares or cubes each give one equation."""
 
+    patches: np.ndarray  # which of the pose's patches are read. The arrays below hold only these.
     offsets: np.ndarray  # (sample, axis): from a patch's centre, in the reference frame
     corners: np.ndarray  # (cube, corner): the samples about each cube
     stencil: np.ndarray  # (term, corner): what takes those to each term at the cube's middle
@@ -35,11 +36,18 @@ class Noise(NamedTuple):
 
 
 @kernel
-def sample(frames: np.ndarray, placement: np.ndarray, pose: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def sample(
+    frames: np.ndarray, placement: np.ndarray, pose: np.ndarray, patches: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
     """Grey levels (series, sample, patch) of frames (series, *space). `placement` holds their origin and spacing."""
-    greys = np.empty((len(frames), len(offsets), pose.shape[2]), np.float32)
+    greys = np.empty((len(frames), len(offsets), len(patches)), np.float32)
+    chosen = np.empty((len(pose), pose.shape[1], len(patches)), np.float32)
+    for row in range(len(pose)):
+        for i in range(pose.shape[1]):
+            for n in range(len(patches)):
+                chosen[row, i, n] = pose[row, i, patches[n]]
     for series in range(len(frames)):
-        _interpolate(frames[series], placement, pose, offsets, greys[series])
+        _interpolate(frames[series], placement, chosen, offsets, greys[series])
     return greys
 
 
@@ -150,12 +158,15 @@ def _exposure(sums: np.ndarray, neighbours: np.ndarray, noise: Noise) -> np.ndar
 
 
 @kernel
-def compare(fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+def compare(
+    fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, noise: Noise, total: int
+) -> tuple[np.ndarray, np.ndarray]:
     """What each patch says of the motion that is left between two sets of samples, and how well they match.
 
     Returns the normal equations (1 + axis, axis, patch), as the right-hand side and then the matrix's rows. They are
     divided by the misfit about each patch, which makes the likelihood heavy-tailed.
     Then the match (2, patch): the number of cubes in view, and their correlation.
+    Both have a place for each of the `total` patches, and are 0 at those that were not read.
     """
     terms, count, neighbours = len(pattern.stencil), fixed.shape[2], pattern.neighbours
     axes, sums = terms - SLOPE, np.zeros((terms, terms, count), np.float32)
@@ -163,10 +174,10 @@ def compare(fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, noise: Nois
         _add_moments(fixed[series], moving[series], pattern, sums)
     exposure = _exposure(sums, neighbours, noise)
 
-    system, match = np.empty((1 + axes, axes, count), np.float32), np.empty((2, count), np.float32)
+    system, match = np.zeros((1 + axes, axes, total), np.float32), np.zeros((2, total), np.float32)
     misfit, contrast, slope = np.empty(count, np.float32), np.empty(count, np.float32), np.zeros(count, np.float32)
     all_misfit, all_cubes = _TINY, _TINY
-    for n in range(count):
+    for n, patch in enumerate(pattern.patches):
         mass, level, a, b = exposure[0, n], exposure[1, n], exposure[2, n], exposure[3, n]
         cubes, grey, square = sums[ONE, ONE, n], sums[ONE, MEAN, n], sums[MEAN, MEAN, n]
         forgiven = a * a * cubes + 2 * a * b * grey + b * b * square
@@ -175,19 +186,19 @@ def compare(fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, noise: Nois
         all_misfit, all_cubes = all_misfit + misfit[n], all_cubes + cubes
         for i in range(axes):
             rise = sums[ONE, SLOPE + i, n]
-            system[0, i, n] = a * rise + b * sums[MEAN, SLOPE + i, n] - sums[CHANGE, SLOPE + i, n]
+            system[0, i, patch] = a * rise + b * sums[MEAN, SLOPE + i, n] - sums[CHANGE, SLOPE + i, n]
             slope[n] += sums[SLOPE + i, SLOPE + i, n]
             for j in range(i, axes):
                 even = noise.offset * rise * sums[ONE, SLOPE + j, n] / mass  # an even slope looks like an offset
-                system[1 + i, j, n] = system[1 + j, i, n] = sums[SLOPE + i, SLOPE + j, n] - even
+                system[1 + i, j, patch] = system[1 + j, i, patch] = sums[SLOPE + i, SLOPE + j, n] - even
 
     floor = noise.floor * all_misfit / all_cubes
     misfit, contrast, slope = _pooled(misfit, neighbours), _pooled(contrast, neighbours), _pooled(slope, neighbours)
-    for n in range(count):
+    for n, patch in enumerate(pattern.patches):
         variance = (misfit[n] + noise.slip**2 * slope[n]) / exposure[0, n] + floor
-        match[0, n] = sums[ONE, ONE, n] / len(fixed)
-        match[1, n] = (4 * contrast[n] - misfit[n]) / (4 * contrast[n] + misfit[n] + _TINY)
+        match[0, patch] = sums[ONE, ONE, n] / len(fixed)
+        match[1, patch] = (4 * contrast[n] - misfit[n]) / (4 * contrast[n] + misfit[n] + _TINY)
         for i in range(1 + axes):
             for j in range(axes):
-                system[i, j, n] /= variance
+                system[i, j, patch] /= variance
     return system, match

@@ -9,7 +9,14 @@ from xstrain.registration.shell.pictures import Level
 from xstrain.registration.shell.prior import Prior
 from xstrain.tracking.trust import Doubt
 
-LIMITS = {"stiffness": (0.5, 20), "knots": (6, 40), "bulk": (0, 20), "inner": (-2, 20), "outer": (-2, 6)}
+LIMITS = {
+    "stiffness": (0.5, 20),
+    "knots": (6, 40),
+    "bulk": (0, 20),
+    "inner": (-2, 20),
+    "outer": (-2, 6),
+    "trabeculae": (0, 20),
+}
 
 
 @dataclass(frozen=True)
@@ -21,17 +28,19 @@ class Settings:
     outer: float  # to this far outside the epicardium,
     base: float  # and this far past the base
     doubt: Doubt  # from tests/benchmarks/trust.py --calibrate
+    trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
     chance: float = 0.05  # the correlation that the fit finds in pure noise
 
 
 PRESETS = {
     ("echo", 2): Settings(
-        levels=(Level(2.5, 2.5, 1, gradients=2), Level(1, 0.9, 3, iterations=4), Level(0.36, 0.25, 10, gradients=4)),
-        prior=Prior(12, 3, along=(10, 12, 12), across=(0.03, 1, 0.05), unseen=1),
+        levels=(Level(2.5, 2.5, 1, gradients=2), Level(1, 0.9, 3), Level(0.36, 0.25, 10, gradients=4)),
+        prior=Prior(12, 3, along=(10, 12, 12), across=(0.03, 1, 0.05), unseen=1, link=0.2),
         noise=Noise(offset=0.5, slip=0.15, floor=0.03),
         inner=2,
         outer=0.3,
         base=9,
+        trabeculae=10,
         doubt=Doubt(
             noise=(4.8, 0.84), size=(0.14, 0.01), contrast=(0.22, 0.45), revision=(0.099, 0.093), gap=(0.33, 0.31)
         ),
@@ -96,9 +105,11 @@ PRESETS = {
 }
 
 
-def preset(modality: str, axes: int, options: dict[str, Any]) -> Settings:
+def preset(modality: str, axes: int, chamber: str, options: dict[str, Any]) -> Settings:
     """The settings for a kind of image, with the user's changes."""
     settings = PRESETS[modality, axes]
+    if chamber == "la":  # its wall is smooth inside
+        settings = replace(settings, trabeculae=0)
     for name, value in options.items():
         if name not in LIMITS:
             raise TypeError(f"The method 'wall' has no setting {name!r}; it has {', '.join(LIMITS)}.")

@@ -73,7 +73,7 @@ def track(
     elif pairs != "consecutive":
         raise ValueError(f"The method 'wall' only registers consecutive pairs. For {pairs=}, name another method.")
     else:
-        settings = presets.preset(modality, len(space_dims(anatomy)), options)
+        settings = presets.preset(modality, len(space_dims(anatomy)), anatomy.attrs.get("chamber", "lv"), options)
     job = Job(settings, modality, drift, pairs)
 
     motion = job.broadcast(sequence, anatomy, second, mask)

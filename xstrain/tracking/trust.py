@@ -13,6 +13,7 @@ LOCAL, SEGMENT, PENUMBRA = 3.0, 7.0, 20.0  # mm of standard deviation over which
 BROKEN = 0.45  # of the usual correlation: a pair that matches less has lost the wall, and so has the chain
 SHADED = 0.15  # of the wall in the penumbra: beside this much noise, a shadow's still edge may be what is tracked
 ADRIFT = 20.0  # points of strain along the wall: a track that ends a whole cycle this far off was lost
+CRUSHED = 3.0  # times that the wall swells or shrinks: no muscle does, so such a track has folded
 _LEAST = 0.05  # the correlation below which all patches are equally bad
 _BATCH = 32  # pairs that are pooled at a time; a bound on memory
 _TINY = np.float32(1e-6)
@@ -62,17 +63,19 @@ def judge(shell: Shell, region: Region, doubt: Doubt, evidence: Evidence) -> tup
 
 
 def _quality(shell: Shell, evidence: Evidence, correlation: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """On the tiles, the least of four scores. Each crosses `MEASURED` at its limit."""
+    """On the tiles, the least of five scores. Each crosses `MEASURED` at its limit."""
     spread, stays = shell.lattice.spread, evidence.in_view.min(axis=0)
     batches = np.array_split(evidence.correlations, len(evidence.correlations) // _BATCH + 1)
     worst = reduce(np.minimum, (spread(batch.T, shell.seen * stays, SEGMENT).min(axis=-1) for batch in batches))
     usual = spread(evidence.correlations.mean(axis=0), shell.seen * stays, SEGMENT)
     dark = ((evidence.correlations < MEASURED**2) * evidence.in_view).mean(axis=0)
+    swelling = np.abs(np.log(np.linalg.det(shell.pose(evidence.peak)[1:].T).clip(CRUSHED**-3)))
     scores = (
         spread(np.sqrt(correlation) * stays, shell.seen, LOCAL),  # the root is one frame's correlation with the pattern
         MEASURED * worst / usual.clip(_LEAST) / BROKEN,
         1 - (1 - MEASURED) * spread(dark, shell.wall, PENUMBRA) / SHADED,
         1 - (1 - MEASURED) * gap / ADRIFT,
+        1 - (1 - MEASURED) * spread(swelling, shell.wall, LOCAL) / np.log(CRUSHED),
     )
     return np.minimum.reduce(scores).clip(0, 1)
 

@@ -94,7 +94,12 @@ def _variables(film: Film, region: Region, fields: list[Any], quality: Any, unce
 @serial_blas()
 def _shell(region: Region, settings: Settings) -> Shell:
     seen = region.band(settings.inner, settings.outer, settings.base)
-    return Shell(region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels)
+    lining = None
+    if settings.trabeculae > max(settings.inner, 0):
+        lining = region.band(settings.trabeculae, settings.outer, settings.base) - seen
+    return Shell(
+        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining
+    )
 
 
 def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> list[Picture]:

@@ -1,17 +1,19 @@
 """Find the shell's step from one frame to the next."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from xstrain.grid import Grid, as_float32
-from xstrain.kernels import patches, shell
-from xstrain.kernels.patches import Noise, Pattern
-from xstrain.registration.shell.lattice import Lattice, box
+from xstrain.grid import Grid
+from xstrain.kernels import shell
+from xstrain.kernels.patches import Noise
+from xstrain.registration.shell.lattice import FILLED, Lattice
 from xstrain.registration.shell.pictures import Level, Picture, exposure
 from xstrain.registration.shell.prior import TYPICAL, Prior
+from xstrain.registration.shell.probe import Lining, Probe
+
+LINED = 1  # the level at which the lining is seen: the coarsest blurs it into the wall, and the finest is mostly noise
 
 
 class Step(NamedTuple):
@@ -25,7 +27,7 @@ class Shell:
     """A thick surface that can be carried from frame to frame.
 
     On `grid`, `wall` is the share of each cell that is solid, `seen` the share whose image moves with the solid,
-    and `normals` point through its thickness.
+    and `normals` point through its thickness. The image in `lining` moves with it too, unless that is blood.
     """
 
     def __init__(
@@ -37,20 +39,18 @@ class Shell:
         prior: Prior,
         noise: Noise,
         levels: Sequence[Level],
+        lining: np.ndarray | None = None,
     ) -> None:
-        self.lattice = lattice = Lattice(grid, np.maximum(wall, seen), prior.knots)
+        body = np.maximum(wall, seen)
+        self.lattice = lattice = Lattice(grid, body if lining is None else body + lining, prior.knots)
         self.wall, self.seen = lattice.tiled(wall)[lattice.kept], lattice.tiled(seen)[lattice.kept]
         self.material = prior.material(lattice, self.wall, self.seen, lattice.tiled(normals))
-        self.noise, self.levels = noise, levels
+        chosen = lattice.tiled(body)[lattice.kept] > FILLED
+        self._probes = [Probe(lattice, chosen, seen, level, noise) for level in levels]
+        self._lining = None if lining is None else Lining(lattice, lining, levels[LINED], noise)
 
         self._rest = np.zeros((1 + lattice.axes, lattice.axes, len(lattice.centres)), np.float32)
         self._rest[0], self._rest[1:] = lattice.centres.T, np.eye(lattice.axes)[..., None]
-        neighbours = lattice.neighbours()
-        self._patterns = []
-        for level in levels:
-            middles, offsets, corners, stencil = _cubes(lattice.axes, lattice.size, level.cubes)
-            weights = np.sqrt(grid.sample(seen, middles[:, None] + lattice.centres))
-            self._patterns.append(Pattern(offsets, corners, stencil, weights, neighbours))
 
     def still(self) -> np.ndarray:
         """The coefficients that move nothing."""
@@ -64,18 +64,17 @@ class Shell:
         self, fixed: list[Picture], moving: list[Picture], start: np.ndarray, step: np.ndarray, levels: slice
     ) -> Step:
         """Improve `step`, by which the shell moves on from `start`, where it lies in the fixed frame."""
-        basis, pose = self.lattice.basis, self.pose(start)
-        gain, offset = exposure(fixed[0], moving[0])
-        for level, pattern, before, after in list(zip(self.levels, self._patterns, fixed, moving, strict=True))[levels]:
-            held = patches.sample(*before, pose, pattern.offsets)
-            held *= gain
-            held += offset
-            for _ in range(level.iterations):
-                jet = shell.evaluate(basis, step)
-                moved = patches.sample(*after, pose + jet, pattern.offsets)
-                system, match = patches.compare(held, moved, pattern, self.noise)
-                step = self.improved(pose + 0.5 * jet, system, step, level.gradients)
-        match[0] /= np.square(pattern.weights).sum(axis=0) + np.float32(1e-6)
+        pose, light = self.pose(start), exposure(fixed[0], moving[0])
+        lining = self._lining and self._lining.between(fixed[LINED], moving[LINED], pose, light)
+        for number, probe in list(enumerate(self._probes))[levels]:
+            held = probe.sample(fixed[number], pose, light)
+            for _ in range(probe.level.iterations):
+                jet = shell.evaluate(self.lattice.basis, step)
+                system, match = probe.compare(held, moving[number], pose + jet)
+                if lining and number >= LINED:
+                    system += probe.density * lining(pose + jet)
+                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients)
+        match[0] /= probe.cubes
         return Step(step, match)
 
     def improved(self, pose: np.ndarray, system: np.ndarray, step: np.ndarray, gradients: int) -> np.ndarray:
@@ -88,17 +87,6 @@ class Shell:
         offset = shell.evaluate(basis, actual - start)[0]
         back = (shell.inverted(self.pose(start + 0.5 * step)) * offset).sum(axis=1)
         forces = np.zeros_like(self._rest)
-        forces[0] = (shell.evaluate(basis, step)[1:] * back[:, None]).sum(axis=0) * self.seen * TYPICAL
+        forces[0] = (shell.evaluate(basis, step)[1:] * back[:, None]).sum(axis=0) * self.wall * TYPICAL
         shift = shell.solve(self.material.factor, self.material.lengths, shell.adjoint(basis, forces, len(step)))
         return actual + step + shift
-
-
-@cache
-def _cubes(axes: int, size: float, count: int) -> tuple[np.ndarray, ...]:
-    """A patch cut into `count` cubes a side: their middles, and the first three parts of a `Pattern`."""
-    step, cubes, corners = size / count, box(count, axes), box(2, axes)
-    index = np.ravel_multi_index((cubes[:, None] + corners).T, (count + 1,) * axes).T
-    mean = np.full(len(corners), 1 / len(corners))
-    stencil = np.array([0 * mean, mean / 2, mean, *((2 * corners.T - 1) * mean / step)], np.float32)
-    offsets = as_float32(box(count + 1, axes) * step - size / 2)
-    return (cubes + 0.5) * step - size / 2, offsets, np.ascontiguousarray(index), stencil

@@ -61,11 +61,11 @@ class Lattice:
         slots = (rows * self.axes + np.arange(self.axes)[:, None]) * spans + self.span
         return Basis(self.knots.reshape(len(self.knots), -1), shapes, transposed, slots.astype("u4"))
 
-    def neighbours(self) -> np.ndarray:
-        """The patches (patch, neighbour) that share a side with each. Absent ones are one past the last."""
-        count = len(self.centres)
+    def neighbours(self, patches: np.ndarray) -> np.ndarray:
+        """Among some patches, those (patch, neighbour) that share a side. Absent ones are one past the last."""
+        count = len(patches)
         numbers = np.full(np.add(self.tiles.shape, 2), count, np.uint32)
-        at = np.add(self.kept, 1)
+        at = np.add(self.kept, 1)[:, patches]
         numbers[*at] = np.arange(count)
         sides = np.concatenate([np.eye(self.axes, dtype=int), -np.eye(self.axes, dtype=int)])
         return np.ascontiguousarray(numbers[*(at[:, :, None] + sides.T[:, None])])

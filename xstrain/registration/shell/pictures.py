@@ -31,8 +31,15 @@ class Picture(NamedTuple):
     placement: np.ndarray  # its grid's origin and spacing
 
 
-def exposure(fixed: Picture, moving: Picture) -> tuple[float, float]:
-    """The gain and offset that take one frame's greys to the next's, as when MRI nears its steady state.
+class Exposure(NamedTuple):
+    """What takes one frame's greys to the next's."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+def exposure(fixed: Picture, moving: Picture) -> Exposure:
+    """How the light changes over a whole frame, as when MRI nears its steady state.
 
     The line passes through the median change of the darker pixels, and of the brighter. Motion moves neither much.
     """
@@ -40,15 +47,15 @@ def exposure(fixed: Picture, moving: Picture) -> tuple[float, float]:
     level, change = (before + after) / 2, after - before
     order = np.argsort(level)[: np.isfinite(level).sum() // 2 * 2]
     if not len(order):
-        return 1.0, 0.0
+        return Exposure()
     darkest, dark, bright, brightest = level[order[len(order) * np.array([1, 5, 15, 19]) // 20]].tolist()
     if not bright > dark:
-        return 1.0, 0.0
+        return Exposure()
     changes = np.partition(change[order].reshape(2, -1), len(order) // 4)[:, len(order) // 4].astype(float)
     clear = (np.abs(changes).max() / (STEADY * (brightest - darkest))) ** 4
     low, high = (changes * clear / (1 + clear)).tolist()
     slope = min(max((high - low) / (bright - dark), -1), 1)
-    return (2 + slope) / (2 - slope), 2 * (low - slope * dark) / (2 - slope)
+    return Exposure((2 + slope) / (2 - slope), 2 * (low - slope * dark) / (2 - slope))
 
 
 class Darkroom:
