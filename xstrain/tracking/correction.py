@@ -93,7 +93,7 @@ def _change(region: Region, outline: Outline, move: np.ndarray, target: Outline)
         system = np.zeros((len(shell.wall), 1 + grid.ndim, grid.ndim))
         np.add.at(system, patches, np.column_stack([misses, normals])[:, :, None] * normals[:, None])
         step = shell.improved(shell.pose(shell.still()), as_float32(system.transpose(1, 2, 0)), step, GRADIENTS)
-        change = shell.lattice.spline.on_grid(shell.lattice.extended(step[None])[0], grid)
+        change = shell.lattice.spline.on_grid(shell.extended(step[None])[0], grid)
     return change
 
 

@@ -156,7 +156,7 @@ def _judged(
 
 @serial_blas()
 def _extended(shell: Shell, path: Path) -> np.ndarray:
-    return shell.lattice.extended(path.coefficients)
+    return shell.extended(path.coefficients)
 
 
 def _field(shell: Shell, grid: Grid, coefficients: np.ndarray) -> np.ndarray:

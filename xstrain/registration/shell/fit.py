@@ -45,8 +45,8 @@ class Shell:
         self.lattice = lattice = Lattice(grid, body if lining is None else body + lining, prior.knots)
         self.wall, self.seen = lattice.tiled(wall)[lattice.kept], lattice.tiled(seen)[lattice.kept]
         self.material = prior.material(lattice, self.wall, self.seen, lattice.tiled(normals))
-        chosen = lattice.tiled(body)[lattice.kept] > FILLED
-        self._probes = [Probe(lattice, chosen, seen, level, noise) for level in levels]
+        self._firm = lattice.tiled(body)[lattice.kept] > FILLED
+        self._probes = [Probe(lattice, self._firm, seen, level, noise) for level in levels]
         self._lining = None if lining is None else Lining(lattice, lining, levels[LINED], noise)
 
         self._rest = np.zeros((1 + lattice.axes, lattice.axes, len(lattice.centres)), np.float32)
@@ -59,6 +59,10 @@ class Shell:
     def pose(self, coefficients: np.ndarray) -> np.ndarray:
         """Where each patch is, and how it is stretched."""
         return self._rest + shell.evaluate(self.lattice.basis, coefficients)
+
+    def extended(self, coefficients: np.ndarray) -> np.ndarray:
+        """Coefficients (time, unknown) for the whole of `lattice.spline`. The lining may be crushed, and is let go."""
+        return self.lattice.extended(coefficients, self._firm)
 
     def register(
         self, fixed: list[Picture], moving: list[Picture], start: np.ndarray, step: np.ndarray, levels: slice

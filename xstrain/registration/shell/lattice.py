@@ -97,15 +97,15 @@ class Lattice:
         p, q = np.triu_indices(3)
         np.add.at(band, (triples[p], triples[q] - triples[p]), weight * np.outer([1, -2, 1], [1, -2, 1])[p, q, None])
 
-    def extended(self, coefficients: np.ndarray) -> np.ndarray:
+    def extended(self, coefficients: np.ndarray, firm: np.ndarray) -> np.ndarray:
         """Coefficients (time, unknown) as (time, *knots, component) on the whole lattice.
 
-        The field is kept at the patches, and is a slack membrane elsewhere: left alone, it would carry the wall's
-        thickening on into the cavity and fold there.
+        The field is kept at the `firm` patches, and is a slack membrane elsewhere: left alone, it would carry the
+        wall's thickening on into the cavity and fold there.
         """
         shape, count = self.spline.knots.shape, len(self.active)
         filled = np.zeros((self.knots.shape[2], len(self.shapes[0])), np.float32)
-        filled[self.span, self.place] = 1
+        filled[self.span, self.place] = firm
         blocks = filled @ (self.shapes[0, :, :, None] * self.shapes[0, :, None]).reshape(filled.shape[1], -1)
         knots = self.knots[:, 0].T // self.axes
         mass = np.bincount((knots[:, :, None] * count + knots[:, None]).ravel(), blocks.ravel()).reshape(count, count)
