@@ -62,3 +62,18 @@ def test_a_volume_that_stretches_evenly():
     points = wall_points(anatomy)
     paths = sequence.strain.track(anatomy).strain.follow(points)
     assert np.linalg.lstsq(points.values, paths.values[-1])[0] == pytest.approx(np.diag(stretch), abs=0.005)
+
+
+def test_a_seam_between_different_speckle_spoils_no_strain():
+    """The pattern turns slowly into another, so the last frame says nothing of the first."""
+    times = np.arange(24) / 24
+
+    def backward(points, time):
+        return points / (1 - 0.15 * np.sin(np.pi * time) ** 2)
+
+    sequence, anatomy = filmed(backward, times)
+    other, _ = filmed(lambda points, time: backward(points, time) + 100, times)
+    turn = np.pi / 2 * sequence["time"]
+    sequence = sequence.copy(data=(sequence - 100) * np.cos(turn) + (other - 100) * np.sin(turn))
+    motion, points = sequence.strain.track(anatomy, drift=True, bulk=0), wall_points(anatomy)
+    assert np.abs(backward(motion.strain.follow(points).values[12], 0.5) - points.values).mean() < 0.15

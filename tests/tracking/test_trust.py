@@ -101,3 +101,11 @@ def test_a_wall_that_shrinks_as_no_muscle_can_is_not_measured():
     sequence, anatomy = filmed(lambda points, time: points * 2**time, np.linspace(0, 1, 30))
     strain = sequence.strain.track(anatomy, bulk=0).strain.global_strain()
     assert strain["circumferential"].isnull().all()
+
+
+@pytest.mark.parametrize("shadow", [(10, 25), (-25, -10)], ids=str)
+@pytest.mark.parametrize("frames", [24, 21])
+def test_a_shadow_does_not_decide_whether_the_beat_is_whole(shadow, frames):
+    phantom = simulate("echo", "a4c", frames=24, shadow=shadow)
+    motion = phantom.sequence[:frames].strain.track(xstrain.anatomy(phantom.labels, view="a4c"))
+    assert motion["whole_cycle"] == (frames == 24)

@@ -17,10 +17,11 @@ from xstrain.tracking import cycle, trust
 from xstrain.tracking.film import Film, Variables, checked
 from xstrain.tracking.presets import Settings
 from xstrain.tracking.region import Region
+from xstrain.tracking.seam import Path, closed
 
 MOMENTUM = 0.7  # the share of the last pair's velocity that the next starts from
 BATCH = 8  # pairs that may be under way at once; a bound on memory
-COARSE, FINE, ALL = slice(-1), slice(-1, None), slice(None)
+COARSE, FINE = slice(-1), slice(-1, None)
 
 
 class Scan(NamedTuple):
@@ -37,13 +38,6 @@ class Scan(NamedTuple):
     @property
     def end(self) -> np.ndarray:
         return self.start + self.step
-
-
-class Path(NamedTuple):
-    """The shell's coefficients (time, unknown), and the drift that was taken out of them, if any."""
-
-    coefficients: np.ndarray
-    gap: np.ndarray | None
 
 
 def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) -> Variables:
@@ -67,7 +61,8 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
 
     rough, shares = [scans[frame] for frame in range(len(film))], cycle.shares(film.times, film.reference)
     path = run.call(_composed, shell, chain, rough, fits)
-    path = run.call(_closed, shell, path, pictures[len(film) - 1], pictures[0], film.settled(drift, frames), shares)
+    ends = [pictures[len(film) - 1], pictures[0]]
+    path = run.call(closed, shell, path, fits, ends, film.settled(drift, frames), shares)
     judged = run.call(_judged, shell, where, how, path, rough, fits)
     splines = run.call(_extended, shell, path)
     displacements = run.map(_field, [(shell, nodes, splines[frame]) for frame in range(len(film))])
@@ -121,22 +116,6 @@ def _composed(shell: Shell, chain: list[tuple[int, int]], scans: list[Scan], fit
     for (a, b), fit in zip(chain, fits, strict=True):
         path[b] = shell.carried(fit.coefficients, scans[b].start, path[a])
     return path
-
-
-def _closed(
-    shell: Shell, path: np.ndarray, last: list[Picture], first: list[Picture], drift: cycle.Drift, shares: np.ndarray
-) -> Path:
-    """If the loop is whole, its last frame leads on to its first, and whatever then remains is drift."""
-    if drift is False:
-        return Path(path, None)
-    points = np.array([shell.pose(coefficients)[0].T for coefficients in path])
-    if drift is not True and not cycle.returns(points):
-        return Path(path, None)
-    end = path[-1] + shell.register(last, first, path[-1], path[0] - path[-1], ALL).coefficients
-    if drift is not True and not cycle.is_whole(points, shell.pose(end)[0].T - points[-1]):
-        return Path(path, None)
-    gap = end - path[0]
-    return Path(path - np.outer(shares, gap).astype(np.float32), gap)
 
 
 def _is_closed(path: Path) -> bool:
