@@ -90,6 +90,16 @@ def test_unmeasured_wall_is_left_out():
     assert motion.assign(measured=motion.y < -65).strain.global_strain().longitudinal.isnull().all()
 
 
+def test_global_strain_does_not_jump_as_a_segment_is_lost():
+    segments = moving(anatomy("sax"), shrinking, ENDS).strain.ahasegments().isel(time=1)
+    others, overall = segments.segment != 9, []
+    for coverage in (1, 0.51, 0.49):
+        radial = segments.radial.where(others, 40 if coverage > 0.5 else np.nan)
+        changed = segments.assign(radial=radial, coverage=segments.coverage.where(others, coverage))
+        overall.append(changed.strain.global_strain().radial)
+    assert overall == pytest.approx([-10, -20, -20], abs=0.3)
+
+
 def test_excluded_segments_do_not_count():
     segments = moving(anatomy("sax"), shrinking, ENDS).strain.ahasegments()
     segments["radial"] = segments.radial.where(segments.segment != 9, 500)

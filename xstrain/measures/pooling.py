@@ -21,7 +21,8 @@ def pooled(segments: xr.Dataset, exclude: Collection[int] = ()) -> xr.Dataset:
         values = segments.variables[name]
         weight, used = weights(segments, name)
         enough = used.sum("segment") >= trust.ENOUGH * weight.sum("segment")
-        shares = (used / used.sum("segment")).where(enough)
+        say = trust.say(weight, used)
+        shares = (say / say.sum("segment")).where(enough)
         mean = (values.where(used > 0, 0) * shares).sum("segment", skipna=False)
         result[name] = (mean.dims, mean.data, values.attrs)
         if f"{name}_uncertainty" in segments:

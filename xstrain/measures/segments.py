@@ -66,7 +66,8 @@ def global_strain(
 ) -> xr.Dataset:
     """The mean strain of the whole wall at each time, in percent, from a motion or from its segments.
 
-    Segments count by their measured size in the reference frame, so along a line this is its change in length.
+    Segments count by their size in the reference frame, so along a line this is its change in length.
+    One that is partly measured counts for less, and at a half for nothing.
     Unmeasured segments and those in `exclude` are left out; `coverage` is the share of the rest of the wall that
     was used, and below a half the strain is NaN. The other options are those of `ahasegments`.
     """

@@ -4,7 +4,16 @@ import numpy as np
 import xarray as xr
 
 ENOUGH = 0.5  # the share of a region's wall that must be measured for it to be reported
+_FAINT = 1e-6  # the say of a segment that is just measured
 SEGMENT_CORRELATION = 0.3  # assumed between the errors of any two segments
+
+
+def say(weight: xr.Variable, used: xr.Variable) -> xr.Variable:
+    """What a segment counts for in a global value, from its share of the wall and the measured part of that.
+
+    It fades out towards `ENOUGH`, so that the value does not jump when a small change of tracing drops a segment.
+    """
+    return (used - ENOUGH * weight).clip(min=_FAINT * used) / (1 - ENOUGH)
 
 
 def segment_uncertainty(mean_square: np.ndarray) -> np.ndarray:

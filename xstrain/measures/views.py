@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import xarray as xr
 
 from xstrain.coordinates import units
-from xstrain.measures import trust
 from xstrain.measures.clocks import retimed
 from xstrain.measures.pooling import measured_names, weights
 from xstrain.measures.segments import ahasegments
@@ -78,8 +77,7 @@ def _merged(parts: Sequence[xr.Dataset], name: str) -> dict[str, xr.Variable]:
 
 def _described(weight: xr.Variable, used: xr.Variable, prefix: str) -> dict[str, xr.Variable]:
     """The weight and coverage of merged segments. One that some view measured is not spoilt by those that did not."""
-    weight, used = weight.sum("view"), used.sum("view")
-    weight = weight.where(used == 0, weight.clip(max=used / trust.ENOUGH))
+    weight, used = weight.where((used > 0) | (used.sum("view") == 0), 0).sum("view"), used.sum("view")
     described = {"weight": weight / weight.sum(), "coverage": used / weight}
     return {prefix + name: xr.Variable("segment", v.data, {"units": "1"}) for name, v in described.items()}
 
