@@ -2,7 +2,7 @@
 
 python tests/benchmarks/files.py [file or DICOM folder ...]
 
-Without arguments it writes simulated exams of a clinical size. Figures are CPU time: the least of 25 shuffled runs.
+Without arguments it writes simulated exams of a clinical size. Figures are CPU time: the least of many shuffled runs.
 """
 
 import sys
@@ -26,6 +26,8 @@ import scanners
 
 import xstrain
 from xstrain.phantom import simulate
+
+SECONDS = 6  # for each file
 
 
 def by_pydicom(path):
@@ -101,11 +103,12 @@ def compare(path):
     }
     if path.suffix in (".dcm", ".mp4") and "cine" not in path.name:
         readers["blank=False"] = lambda: opened(blank=False).values
-    least = dict.fromkeys(readers, np.inf)
-    for name in np.random.default_rng(0).permutation([*readers] * 25):  # a run inherits the last one's caches and heap
-        start = time.process_time()
-        readers[name]()
-        least[name] = min(least[name], 1000 * (time.process_time() - start))
+    least, random, deadline = dict.fromkeys(readers, np.inf), np.random.default_rng(0), time.process_time() + SECONDS
+    while time.process_time() < deadline:
+        for name in random.permutation([*readers] * 5):  # a run inherits the last one's caches and heap
+            start = time.process_time()
+            readers[name]()
+            least[name] = min(least[name], 1000 * (time.process_time() - start))
     alone = least.pop("library")
     ratios = "".join(f"  {name} {ours:5.1f} ms = {ours / alone:.2f}" for name, ours in least.items())
     print(f"{path.name[-24:]:24} library {alone:5.1f} ms{ratios}")

@@ -56,6 +56,16 @@ def planes(header: Dataset, pixels: Pixels) -> Iterator[Plane]:
         raise ValueError(f"its header claims {pixels.layout['number_of_frames']} frames, but describes {len(frames)}.")
     words = [value(header, key) or "" for key in ("SeriesDescription", "ProtocolName", "SequenceName", "ScanOptions")]
     owner = [value(header, key) for key in ("PatientID", "StudyInstanceUID", "SequenceName", "EchoNumbers")]
+    identity, instance = value(header, "SOPInstanceUID") or pixels.path, value(header, "InstanceNumber") or 0
+    is_mr, called_tagged = value(header, "Modality") == "MR", TAGGED.search(str(words))
+    plane = partial(
+        Plane,
+        pixels=pixels,
+        series=value(header, "SeriesInstanceUID"),
+        number=value(header, "SeriesNumber"),
+        description=str(words[0]),
+        phases=int(value(header, "CardiacNumberOfImages") or 0),
+    )
     for index, frame in enumerate(frames):
         holder = partial(_holder, header, () if frame is None else (frame, *shared))
 
@@ -67,28 +77,19 @@ def planes(header: Dataset, pixels: Pixels) -> Iterator[Plane]:
         )
         placed = len(position) == 3 and len(orientation) == 6 and any(orientation)
         trigger = first("NominalCardiacTriggerDelayTime", "TriggerTime")
-        tagged = first("Tagging") in ("GRID", "LINE") or TAGGED.search(str(words))
+        tagged = called_tagged or first("Tagging") in ("GRID", "LINE")
         part = (first("FrameType", "ImageType") or ())[2:4]  # such as magnitude or phase
-        yield Plane(
-            pixels=pixels,
+        yield plane(
             index=index,
-            identity=(first("SOPInstanceUID") or pixels.path, index),
+            identity=(identity, index),
             kind=(*owner, part, pixels.layout["rows"], pixels.layout["columns"], *(round(s, 3) for s in spacing)),
-            series=first("SeriesInstanceUID"),
-            number=first("SeriesNumber"),
-            description=str(words[0]),
-            modality=None if first("Modality") != "MR" else "tagged" if tagged else "cine",
+            modality=("tagged" if tagged else "cine") if is_mr else None,
             position=position if placed else (),
             orientation=orientation if placed else (),
             spacing=spacing,
             trigger=None if trigger is None else float(trigger) / 1000,
-            order=(
-                first("TemporalPositionIndex", "TemporalPositionIdentifier") or 0,
-                first("InstanceNumber") or 0,
-                index,
-            ),
+            order=(first("TemporalPositionIndex", "TemporalPositionIdentifier") or 0, instance, index),
             heartbeat=float(first("RRIntervalTimeNominal", "NominalInterval") or 0) / 1000,
-            phases=int(first("CardiacNumberOfImages") or 0),
             rescale=(float(first("RescaleSlope") or 1), float(first("RescaleIntercept") or 0)),
         )
 
