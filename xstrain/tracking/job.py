@@ -89,7 +89,7 @@ class Job:
         variables["displacement"].attrs["units"] = units(base, "x")
         variables["measured"] = variables["quality"] >= MEASURED
         kept = {name: coord for name, coord in sequence.coords.variables.items() if set(coord.dims) <= {"time"}}
-        motion = base.assign(variables).assign_coords(kept)
+        motion = base.assign(variables | kept).set_coords(kept)
         # Volumes are worth a graph even when in memory, because dask overlaps the serial steps with the others.
         return motion if sequence.chunks or len(space) == 2 else motion.load(scheduler="threads")
 

@@ -61,9 +61,12 @@ def _followed(displacement: xr.DataArray, points: xr.DataArray) -> xr.DataArray:
     space = space_dims(displacement)
     order = points.indexes["component"].get_indexer(space)
     layout = [dim for dim in points.dims if dim != "component"]
-    start = points.variable.transpose(*layout, "component").values[..., order].astype(float)
+    start = _in_order(points.variable.transpose(*layout, "component").values, order).astype(float)
     leading = displacement.dims[: -len(space) - 1]
-    data, grid = _in_axis_order(displacement), grid_of(displacement)
+    data, grid = (
+        _in_order(displacement.data, displacement.indexes["component"].get_indexer(space)),
+        grid_of(displacement),
+    )
     if displacement.chunks:
         core = dict.fromkeys(range(len(leading), data.ndim), -1)
         data = data.rechunk(core)
@@ -76,12 +79,12 @@ def _followed(displacement: xr.DataArray, points: xr.DataArray) -> xr.DataArray:
         paths = _paths(data, grid, start)
     coords = {name: c for name, c in displacement.coords.items() if set(c.dims) <= set(leading)} | dict(points.coords)
     dims = (*leading, *layout, "component")
-    return xr.DataArray(paths[..., np.argsort(order)], coords, dims, "position", displacement.attrs)
+    return xr.DataArray(_in_order(paths, np.argsort(order)), coords, dims, "position", displacement.attrs)
 
 
-def _in_axis_order(displacement: xr.DataArray) -> Any:
-    order = displacement.indexes["component"].get_indexer(space_dims(displacement))
-    return displacement.data if (np.diff(order) > 0).all() else displacement.data[..., order]
+def _in_order(vectors: Any, order: np.ndarray) -> Any:
+    """Components rearranged. They seldom need it, and the copy would cost more than the interpolation."""
+    return vectors if (np.diff(order) > 0).all() else vectors[..., order]
 
 
 def _paths(displacement: np.ndarray, grid: Grid, start: np.ndarray) -> np.ndarray:

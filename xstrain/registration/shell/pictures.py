@@ -45,13 +45,12 @@ def exposure(fixed: Picture, moving: Picture) -> Exposure:
     """
     before, after = (picture.greys.ravel()[:: picture.greys.size // _SAMPLED + 1] for picture in (fixed, moving))
     level, change = (before + after) / 2, after - before
-    order = np.argsort(level)[: np.isfinite(level).sum() // 2 * 2]
-    if not len(order):
-        return Exposure()
-    darkest, dark, bright, brightest = level[order[len(order) * np.array([1, 5, 15, 19]) // 20]].tolist()
+    ranks = np.count_nonzero(np.isfinite(level)) * np.array([1, 5, 10, 15, 19]) // 20
+    darkest, dark, middle, bright, brightest = np.sort(level)[ranks].tolist()
     if not bright > dark:
         return Exposure()
-    changes = np.partition(change[order].reshape(2, -1), len(order) // 4)[:, len(order) // 4].astype(float)
+    halves = (np.sort(change[half]) for half in (level <= middle, level >= middle))
+    changes = np.array([half[len(half) // 2] for half in halves], float)
     clear = (np.abs(changes).max() / (STEADY * (brightest - darkest))) ** 4
     low, high = (changes * clear / (1 + clear)).tolist()
     slope = min(max((high - low) / (bright - dark), -1), 1)
