@@ -2,7 +2,7 @@
 
 python tests/benchmarks/files.py [file or DICOM folder ...]
 
-Without arguments it writes simulated exams of a clinical size. Figures are CPU time: the least of many shuffled runs.
+Without arguments it writes simulated exams of a clinical size. Figures are the lowest decile of CPU time.
 """
 
 import sys
@@ -103,14 +103,16 @@ def compare(path):
     }
     if path.suffix in (".dcm", ".mp4") and "cine" not in path.name:
         readers["blank=False"] = lambda: opened(blank=False).values
-    least, random, deadline = dict.fromkeys(readers, np.inf), np.random.default_rng(0), time.process_time() + SECONDS
+    runs, random, deadline = {name: [] for name in readers}, np.random.default_rng(0), time.process_time() + SECONDS
     while time.process_time() < deadline:
         for name in random.permutation([*readers] * 5):  # a run inherits the last one's caches and heap
             start = time.process_time()
             readers[name]()
-            least[name] = min(least[name], 1000 * (time.process_time() - start))
-    alone = least.pop("library")
-    ratios = "".join(f"  {name} {ours:5.1f} ms = {ours / alone:.2f}" for name, ours in least.items())
+            runs[name].append(1000 * (time.process_time() - start))
+    # Not the least: a virtual machine's clock now and then loses a millisecond or two.
+    quick = {name: np.quantile(times, 0.1) for name, times in runs.items()}
+    alone = quick.pop("library")
+    ratios = "".join(f"  {name} {ours:5.1f} ms = {ours / alone:.2f}" for name, ours in quick.items())
     print(f"{path.name[-24:]:24} library {alone:5.1f} ms{ratios}")
 
 
