@@ -72,10 +72,10 @@ class Film:
         run, grid = self.schedule, self.schedule.share(self.grid)
         return run.call(cycle.by_pictures, [run.call(_thumbnail, grid, frame) for frame in frames])
 
-    def chain(self) -> list[tuple[int, int]]:
-        """Pairs of neighbouring frames, in an order that leads away from the reference."""
-        forwards = [(frame, frame + 1) for frame in range(self.reference, len(self) - 1)]
-        return forwards + [(frame, frame - 1) for frame in range(self.reference, 0, -1)]
+    def chain(self, stride: int = 1) -> list[tuple[int, int]]:
+        """Pairs that lead away from the reference: to each frame, from the last that is whole strides from it."""
+        ways = range(self.reference, len(self)), range(self.reference, -1, -1)
+        return [(way[n - n % stride], frame) for way in ways for n, frame in enumerate(way[1:])]
 
 
 def filled(frame: np.ndarray, mask: np.ndarray) -> np.ndarray:

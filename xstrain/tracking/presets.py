@@ -1,6 +1,7 @@
 """The default method's settings for each kind of image. Lengths are in mm."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -30,6 +31,7 @@ class Settings:
     doubt: Doubt  # from tests/benchmarks/trust.py --calibrate
     trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
     chance: float = 0.05  # the correlation that the fit finds in pure noise
+    stride: float = inf  # the fine levels span one more frame for this much slice thickness, which hides small steps
 
 
 PRESETS = {
@@ -92,12 +94,17 @@ PRESETS = {
         ),
     ),
     ("cine", 3): Settings(
-        levels=(Level(2, 2, 2, gradients=8), Level(1.2, 0.8, 4, gradients=8)),
-        prior=Prior(14, 6, along=(4, 4, 15), across=(0.04, 8, 0.2), bulk=4, link=0.45),
+        levels=(
+            Level(2, 1.4, 2, iterations=2, gradients=8),
+            Level(1.5, 0.8, 3, iterations=5, gradients=6),
+            Level(1.2, 0.8, 3, iterations=4, in_plane=True),
+        ),
+        prior=Prior(14, 6, along=(4, 4, 15), across=(0.04, 8, 0.2), bulk=6, link=0.45),
         noise=Noise(offset=1.0, slip=1.0),
         inner=20,
         outer=-2,
         base=20,
+        stride=4,
         doubt=Doubt(
             noise=(0.17, 3.5), size=(0.14, 0.073), contrast=(0.87, 0.69), revision=(0.33, 0.0), gap=(0.32, 0.29)
         ),

@@ -1,7 +1,7 @@
 """Track the wall as a deforming shell.
 
 A quick scan at coarse levels finds roughly where the wall is in each frame. Every pair of frames is then refined
-apart at the finest level, and the steps are added up.
+apart at the fine levels, and the steps are added up.
 """
 
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ from xstrain.tracking.seam import Path, closed
 
 MOMENTUM = 0.7  # the share of the last pair's velocity that the next starts from
 BATCH = 8  # pairs that may be under way at once; a bound on memory
-COARSE, FINE = slice(-1), slice(-1, None)
 
 
 class Scan(NamedTuple):
@@ -45,6 +44,7 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
     if film.masked_out or not region.wall.any():
         return _nothing(film, region)
     run, frames, chain = film.schedule, film.read(), film.chain()
+    strides = film.chain(1 + round(np.ptp(film.grid.spacing) / settings.stride))
     where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
     room = run.call(Darkroom, run.share(film.grid), film.view(frames), run.share(settings.levels))
     shell = run.call(_shell, where, how)
@@ -57,10 +57,11 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
         for (a, b), picture in zip(pairs, developed, strict=True):
             pictures[b] = picture
             scans[b] = run.call(_scan, shell, pictures[a], pictures[b], scans[a], film.times[b] - film.times[a])
-        fits += run.map(_refine, [(shell, pictures[a], pictures[b], scans[b]) for a, b in pairs])
+        pairs = strides[first : first + BATCH]
+        fits += run.map(_refine, [(shell, pictures[a], pictures[b], scans[a], scans[b]) for a, b in pairs])
 
     rough, shares = [scans[frame] for frame in range(len(film))], cycle.shares(film.times, film.reference)
-    path = run.call(_composed, shell, chain, rough, fits)
+    path = run.call(_composed, shell, strides, rough, fits)
     ends = [pictures[len(film) - 1], pictures[0]]
     path = run.call(closed, shell, path, fits, ends, film.settled(drift, frames), shares)
     judged = run.call(_judged, shell, where, how, path, rough, fits)
@@ -104,17 +105,17 @@ def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> l
 
 def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float) -> Scan:
     guess = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    return Scan(last.end, shell.register(fixed, moving, last.end, guess, COARSE).coefficients, seconds)
+    return Scan(last.end, shell.register(fixed, moving, last.end, guess, shell.coarse).coefficients, seconds)
 
 
-def _refine(shell: Shell, fixed: list[Picture], moving: list[Picture], scan: Scan) -> Step:
-    return shell.register(fixed, moving, scan.start, scan.step, FINE)
+def _refine(shell: Shell, fixed: list[Picture], moving: list[Picture], first: Scan, last: Scan) -> Step:
+    return shell.register(fixed, moving, first.end, last.end - first.end, shell.fine)
 
 
 def _composed(shell: Shell, chain: list[tuple[int, int]], scans: list[Scan], fits: list[Step]) -> np.ndarray:
     path = np.zeros((len(scans), shell.lattice.unknowns), np.float32)
     for (a, b), fit in zip(chain, fits, strict=True):
-        path[b] = shell.carried(fit.coefficients, scans[b].start, path[a])
+        path[b] = shell.carried(fit.coefficients, scans[a].end, path[a])
     return path
 
 

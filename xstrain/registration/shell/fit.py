@@ -48,6 +48,8 @@ class Shell:
         self._firm = lattice.tiled(body)[lattice.kept] > FILLED
         self._probes = [Probe(lattice, self._firm, seen, level, noise) for level in levels]
         self._lining = None if lining is None else Lining(lattice, lining, levels[LINED], noise)
+        fine = 1 + sum(level.in_plane for level in levels)  # the last level that sees along every axis, and any after
+        self.coarse, self.fine = slice(-fine), slice(-fine, None)
 
         self._rest = np.zeros((1 + lattice.axes, lattice.axes, len(lattice.centres)), np.float32)
         self._rest[0], self._rest[1:] = lattice.centres.T, np.eye(lattice.axes)[..., None]

@@ -22,6 +22,7 @@ class Level:
     cubes: int  # samples along a patch's side, less one
     iterations: int = 3  # of Gauss–Newton
     gradients: int = 3  # conjugate gradients in each. Edges without texture need more.
+    in_plane: bool = False  # whether thick slices stay sharp, and then tell only of motion within them
 
 
 class Picture(NamedTuple):
@@ -29,6 +30,18 @@ class Picture(NamedTuple):
 
     greys: np.ndarray  # (series, *space), NaN where there is no image
     placement: np.ndarray  # its grid's origin and spacing
+    sight: np.ndarray | None = None  # (axis,): from 0 to 1, how far motion along each is believed, if not fully
+
+    def heeded(self, system: np.ndarray) -> np.ndarray:
+        """The patches' normal equations, holding the shell in place along any axis that this picture cannot see.
+
+        An edge jumps from slice to slice, so sharp slices match best if nothing moves through them.
+        """
+        if self.sight is None:
+            return system
+        seen = system * np.outer([1, *self.sight], self.sight).astype(np.float32)[..., None]
+        seen[1:] += np.diag(1 - self.sight**2)[..., None] * np.trace(seen[1:])
+        return seen
 
 
 class Exposure(NamedTuple):
@@ -64,7 +77,9 @@ class Darkroom:
         self._grid = grid
         self._grids = [Grid.spanning(*grid.bounds, level.spacing) for level in levels]
         thickness = np.array(grid.spacing) - min(grid.spacing)  # edges jump between thick slices, unless blurred
-        self._blurs = [np.maximum(level.blur, thickness) for level in levels]
+        self._blurs = [np.maximum(level.blur, thickness * (not level.in_plane)) for level in levels]
+        sight = np.square(min(grid.spacing) / np.array(grid.spacing, np.float32))
+        self._sights = [sight if level.in_plane else None for level in levels]
         self._placements = [np.array([grid.origin, grid.spacing], np.float32) for grid in self._grids]
         self._blanks = [] if view.all() else [np.flatnonzero(part < CLEAR) for part in self._scales(view)]
 
@@ -75,7 +90,7 @@ class Darkroom:
         greys = [np.stack(images) if len(images) > 1 else images[0][None] for images in scales]
         for images, blank in zip(greys, self._blanks, strict=False):
             images.reshape(len(images), -1)[:, blank] = np.nan
-        return list(map(Picture, greys, self._placements))
+        return list(map(Picture, greys, self._placements, self._sights))
 
     def _scales(self, image: np.ndarray) -> list[np.ndarray]:
         scales, source, blurred = [], self._grid, np.zeros(self._grid.ndim)

@@ -33,12 +33,13 @@ class Probe:
 
     def sample(self, picture: Picture, pose: np.ndarray, light: Exposure | None = None) -> np.ndarray:
         """The greys under the patches, as they would be in another light."""
-        greys = patches.sample(*picture, pose, self._pattern.patches, self._pattern.offsets)
+        greys = patches.sample(picture.greys, picture.placement, pose, self._pattern.patches, self._pattern.offsets)
         return greys if light is None else greys * light.gain + light.offset
 
     def compare(self, held: np.ndarray, picture: Picture, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's equations for what still parts the picture from the held greys, and its match."""
-        return patches.compare(held, self.sample(picture, pose), self._pattern, self.noise, pose.shape[2])
+        system, match = patches.compare(held, self.sample(picture, pose), self._pattern, self.noise, pose.shape[2])
+        return picture.heeded(system), match
 
 
 class Lining(Probe):
