@@ -40,6 +40,8 @@ def exam(modality, axes, seed):
         "tagged": {"noise": between(0.01, 0.1), "tag_spacing": between(6, 8), "tag_angle": between(0, 90)},
         "cine": {"noise": between(0.01, 0.06), "texture": between(0.02, 0.1)},
     }[modality]
+    if (modality, axes) == ("cine", 3) and seed % 4:  # most are stacks of thick slices
+        scanner["spacing"] = (4 + 2 * (seed % 4), 1.4, 1.4)
     view = "3d" if axes == 3 else ["a4c", "sax", "a2c", "sax", "a3c"][seed % 5]
     coverage = 1 if seed % 3 == 0 else "systole"
     frames = int(between(20, 55 if (modality, axes) == ("echo", 2) else 30) * (1 if coverage == 1 else 0.4))

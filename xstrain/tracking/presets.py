@@ -1,7 +1,6 @@
 """The default method's settings for each kind of image. Lengths are in mm."""
 
 from dataclasses import dataclass, replace
-from math import inf
 from numbers import Real
 from typing import Any
 
@@ -31,7 +30,7 @@ class Settings:
     doubt: Doubt  # from tests/benchmarks/trust.py --calibrate
     trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
     chance: float = 0.05  # the correlation that the fit finds in pure noise
-    stride: float = inf  # the fine levels span one more frame for this much slice thickness, which hides small steps
+    stride: float = 0  # more frames that the fine levels span for each mm of slice thickness, which hides small steps
 
 
 PRESETS = {
@@ -104,7 +103,7 @@ PRESETS = {
         inner=20,
         outer=-2,
         base=20,
-        stride=4,
+        stride=0.25,
         doubt=Doubt(
             noise=(0.17, 3.5), size=(0.14, 0.073), contrast=(0.87, 0.69), revision=(0.33, 0.0), gap=(0.32, 0.29)
         ),

@@ -44,7 +44,7 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
     if film.masked_out or not region.wall.any():
         return _nothing(film, region)
     run, frames, chain = film.schedule, film.read(), film.chain()
-    strides = film.chain(1 + round(np.ptp(film.grid.spacing) / settings.stride))
+    strides = film.chain(1 + round(np.ptp(film.grid.spacing) * settings.stride))
     where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
     room = run.call(Darkroom, run.share(film.grid), film.view(frames), run.share(settings.levels))
     shell = run.call(_shell, where, how)
