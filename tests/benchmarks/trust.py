@@ -1,6 +1,7 @@
 """How often 95% intervals hold the truth, and how segments are flagged: `python tests/benchmarks/trust.py`.
 
-With `--calibrate`, it fits each preset's `Doubt` instead, on other hearts and scanners than those it is checked on.
+With `--calibrate`, it fits each preset's `Doubt` and correlations instead, on other hearts and scanners than those
+they are checked on.
 """
 
 import argparse
@@ -13,14 +14,16 @@ import xarray as xr
 from scipy.optimize import minimize
 
 import xstrain
+from xstrain.measures.trust import CORRELATIONS
 from xstrain.phantom import HEARTS, random_heart, simulate
 from xstrain.tracking.presets import PRESETS
 from xstrain.tracking.trust import Doubt
 
-COUNTS = {2: 40, 3: 24}
+COUNTS = {2: 120, 3: 24}
 CALIBRATION, CHECK = 0, 1000  # the first seed of each set
 Z = 1.96
 CLEAR = -6  # dB of noise over the faintest wall, below which echo counts as well imaged
+LEAST_ALIKE = {("echo", 2): 0.3}  # real echo errs over the whole wall, in ways that phantoms do not
 GAP = np.log([0.25, 0.5])  # phantoms hardly drift; in a random walk, the error halfway is about half the gap
 
 
@@ -49,16 +52,18 @@ def exam(modality, axes, seed):
     return simulate(modality, view, heart, frames=frames, coverage=coverage, seed=seed, **scanner)
 
 
-def outcomes(phantom):
+def tracked(phantom):
+    return phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, **phantom.landmarks)).strain.ahasegments()
+
+
+def outcomes(phantom, segments=None):
     """At end-systole, a row for each direction of each segment, and of the whole wall as segment 0."""
-    motion = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, **phantom.landmarks))
     ours, truth = (
         xr.concat(
             [part.strain.global_strain().expand_dims(segment=[0]), part.drop_vars("segment_name")], "segment", "all"
-        )
-        for part in (motion.strain.ahasegments(), phantom.segments)
+        ).isel(time=phantom.end_systolic_frame)
+        for part in (tracked(phantom) if segments is None else segments, phantom.segments)
     )
-    ours, truth = (part.isel(time=phantom.end_systolic_frame) for part in (ours, truth))
     rows = {
         direction: pd.DataFrame(
             {
@@ -66,15 +71,16 @@ def outcomes(phantom):
                 "sd": ours[f"{direction}_uncertainty"].to_series(),
             }
         )
-        for direction in motion["direction"].values
+        for direction in ("radial", "circumferential", "longitudinal")
+        if direction in ours
     }
     clear = phantom.modality != "echo" or phantom.scanner.noise + phantom.scanner.dropout < CLEAR
     return pd.concat(rows, names=["direction"]).reset_index().assign(clear=clear)
 
 
-def calibrated(key):
+def calibrated(key, phantoms):
     """The weights of greatest likelihood, widened until 95% of the errors lie within their intervals."""
-    phantoms, signs = [exam(*key, CALIBRATION + n) for n in range(COUNTS[key[1]])], []
+    signs = []
     for sign in Doubt._fields:
         with patch.dict(PRESETS, {key: replace(PRESETS[key], doubt=Doubt(**{sign: (1, 1)}))}):
             table = pd.concat(map(outcomes, phantoms)).query("segment > 0")
@@ -91,6 +97,19 @@ def calibrated(key):
         fitted = np.exp(minimize(cost, np.full(len(signs), -2.0), bounds=[(-9, 4)] * (len(signs) - 1) + [GAP]).x)
         weights.append(fitted * np.quantile(errors / np.sqrt(squares @ fitted**2), 0.95) / Z)
     return Doubt(*((float(f"{a:.2g}"), float(f"{b:.2g}")) for a, b in np.round(weights, 3).T))
+
+
+def correlations(key, phantoms):
+    """The correlations between segments at which 95% of the global errors lie within their intervals."""
+    segments, variances = [tracked(phantom) for phantom in phantoms], []
+    for alike in (0, 1):
+        with patch.dict(CORRELATIONS, {key: (alike, alike)}):
+            walls = pd.concat(map(outcomes, phantoms, segments)).query("segment == 0").dropna()
+        variances.append(walls["sd"] ** 2)
+    apart, together = variances
+    needed = ((walls["error"] / Z) ** 2 - apart) / (together - apart)
+    fitted = needed.groupby(walls["direction"] != "radial").quantile(0.95)
+    return tuple(fitted.clip(LEAST_ALIKE.get(key, 0), 1).round(2).tolist())
 
 
 def checked(key):
@@ -116,6 +135,8 @@ if __name__ == "__main__":
     keys = [key for key in PRESETS if key[1] in arguments.axes]
     if arguments.calibrate:
         for key in keys:
-            print(key, calibrated(key), flush=True)
+            phantoms = [exam(*key, CALIBRATION + n) for n in range(COUNTS[key[1]])]
+            PRESETS[key] = replace(PRESETS[key], doubt=calibrated(key, phantoms))
+            print(key, PRESETS[key].doubt, correlations(key, phantoms), flush=True)
     else:
         print(pd.DataFrame({key: checked(key) for key in keys}).T.round(1).to_string())

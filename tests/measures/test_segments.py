@@ -113,8 +113,9 @@ def test_uncertainty_falls_but_does_not_vanish_in_the_global_mean():
     motion["uncertainty"] = xr.DataArray([6.0, 2.0], [motion.direction]).broadcast_like(motion.wall)
     segments = motion.strain.ahasegments()
     assert np.allclose(segments.radial_uncertainty, 6)
-    expected = 2 * np.sqrt(0.7 / 6 + 0.3)
-    assert segments.strain.global_strain().circumferential_uncertainty == pytest.approx(expected, rel=0.01)
+    unknown, echo = (segments.assign_attrs(modality=kind).strain.global_strain() for kind in ("", "echo"))
+    assert unknown.circumferential_uncertainty == pytest.approx(2)
+    assert echo.circumferential_uncertainty == pytest.approx(2 * np.sqrt(0.7 / 6 + 0.3), rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def pooled(segments: xr.Dataset, exclude: Collection[int] = ()) -> xr.Dataset:
         mean = (values.where(used > 0, 0) * shares).sum("segment", skipna=False)
         result[name] = (mean.dims, mean.data, values.attrs)
         if f"{name}_uncertainty" in segments:
-            spread = trust.global_uncertainty(segments.variables[f"{name}_uncertainty"], shares)
+            spread = trust.global_uncertainty(segments, name, shares)
             result[f"{name}_uncertainty"] = (spread.dims, spread.data, {"units": values.attrs["units"]})
 
     weight, used = weights(segments)

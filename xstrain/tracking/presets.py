@@ -43,7 +43,7 @@ PRESETS = {
         base=9,
         trabeculae=10,
         doubt=Doubt(
-            noise=(4.8, 0.84), size=(0.14, 0.01), contrast=(0.22, 0.45), revision=(0.099, 0.093), gap=(0.33, 0.31)
+            noise=(4.8, 0.83), size=(0.13, 0.02), contrast=(0.27, 0.48), revision=(0.12, 0.077), gap=(0.31, 0.32)
         ),
     ),
     ("echo", 3): Settings(
@@ -54,7 +54,7 @@ PRESETS = {
         outer=-1,
         base=4,
         doubt=Doubt(
-            noise=(0.01, 0.34), size=(0.09, 0.031), contrast=(0.25, 0.65), revision=(0.24, 0.001), gap=(0.28, 0.3)
+            noise=(0.018, 0.33), size=(0.09, 0.032), contrast=(0.27, 0.64), revision=(0.17, 0.001), gap=(0.28, 0.3)
         ),
     ),
     ("tagged", 2): Settings(
@@ -66,7 +66,7 @@ PRESETS = {
         base=3,
         chance=0.35,
         doubt=Doubt(
-            noise=(0.18, 1.6), size=(0.095, 0.02), contrast=(0.001, 0.065), revision=(0.65, 0.82), gap=(0.32, 0.35)
+            noise=(6.6, 1.7), size=(0.082, 0.01), contrast=(0.0, 0.11), revision=(0.49, 0.97), gap=(0.31, 0.34)
         ),
     ),
     ("tagged", 3): Settings(
@@ -78,7 +78,7 @@ PRESETS = {
         base=3,
         chance=0.35,
         doubt=Doubt(
-            noise=(0.003, 0.39), size=(0.086, 0.02), contrast=(0.0, 0.19), revision=(0.0, 0.71), gap=(0.27, 0.34)
+            noise=(0.041, 0.4), size=(0.086, 0.02), contrast=(0.0, 0.19), revision=(0.001, 0.73), gap=(0.27, 0.34)
         ),
     ),
     ("cine", 2): Settings(
@@ -88,9 +88,7 @@ PRESETS = {
         inner=8,
         outer=0.5,
         base=8,
-        doubt=Doubt(
-            noise=(0.18, 3.2), size=(0.015, 0.038), contrast=(0.51, 0.2), revision=(0.23, 0.32), gap=(0.33, 0.29)
-        ),
+        doubt=Doubt(noise=(6.3, 3.9), size=(0.0, 0.032), contrast=(0.45, 0.26), revision=(0.21, 0.33), gap=(0.3, 0.28)),
     ),
     ("cine", 3): Settings(
         levels=(
@@ -105,7 +103,7 @@ PRESETS = {
         base=20,
         stride=0.25,
         doubt=Doubt(
-            noise=(0.17, 3.5), size=(0.14, 0.073), contrast=(0.87, 0.69), revision=(0.33, 0.0), gap=(0.32, 0.29)
+            noise=(0.14, 17.0), size=(0.17, 0.001), contrast=(1.2, 0.92), revision=(0.23, 0.26), gap=(0.52, 0.71)
         ),
     ),
 }
