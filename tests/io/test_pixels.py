@@ -11,6 +11,7 @@ import pydicom
 import pytest
 import scanners
 import SimpleITK as sitk
+import xarray as xr
 
 import xstrain
 from xstrain.io import UnreadableFileError, lazy
@@ -125,6 +126,15 @@ def test_an_assignment_is_lazy_and_is_kept(tmp_path, stack, chunks):
     assert sequence.chunks
     np.testing.assert_array_equal(sequence.values, stack)
     np.testing.assert_array_equal(sequence.compute(), stack)
+
+
+def test_pixels_compute_together_with_other_lazy_arrays(tmp_path, stack, chunks):
+    sequence = xstrain.open_sequence(scanners.nifti(tmp_path / "a.nii", stack, SPACING, STEP))
+    brightest = sequence.max("time")
+    both = xr.Dataset({"sequence": sequence, "brightest": brightest}).compute()
+    np.testing.assert_array_equal(both["brightest"], stack.max(axis=0))
+    difference = xr.apply_ufunc(np.subtract, sequence, brightest, dask="parallelized")
+    np.testing.assert_array_equal(difference, stack - stack.max(axis=0))
 
 
 def test_a_file_that_was_replaced_is_not_read_by_the_old_header(tmp_path, stack):

@@ -16,22 +16,6 @@ from xstrain.io.scan import Scan, blaming
 CHUNK_BYTES = 2**26  # a 2-D loop is one read, and a long 3-D one never has to fit in memory
 
 
-class Unread(da.Array):
-    """A file's own pixels, which load without dask's copy of the result: each read is fresh, and shared with no one.
-
-    Whatever is derived from them is a plain dask array.
-    """
-
-    whole: dict[str, Callable[[], np.ndarray]]  # by the array's name, which an assignment to its items changes
-
-    def __array__(self, dtype: Any = None, *args: Any, **options: Any) -> np.ndarray:
-        return np.asarray(self.whole.get(self.name, self.compute)(), dtype)
-
-    def __dask_postcompute__(self) -> Any:
-        fresh = self.name in self.whole and self.npartitions == 1
-        return (unpack_singleton, ()) if fresh else super().__dask_postcompute__()
-
-
 def pixels(scan: Scan, path: Path | str) -> da.Array:
     """The pixels, in runs along the first axis, without the axes of length 1."""
     count, *rest = scan.shape
@@ -41,8 +25,8 @@ def pixels(scan: Scan, path: Path | str) -> da.Array:
     chunks = tuple(sizes for sizes in along if sum(sizes) > 1)
     name = f"read-{uuid4().hex}"  # names show in notebooks, and a path may hold the patient's
     graph = {(name, n, *[0] * (len(chunks) - 1)): (partial(read, scan, path, run),) for n, run in enumerate(runs)}
-    array = Unread(graph, name, chunks, meta=np.empty((0,) * len(chunks), scan.dtype))
-    array.whole = {name: partial(read, scan, path, slice(0, count))}
+    array = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), scan.dtype))
+    _spare_copy(array, partial(read, scan, path, slice(0, count)))
     return array
 
 
@@ -51,3 +35,20 @@ def read(scan: Scan, path: Path | str, run: slice) -> np.ndarray:
     with blaming(path):
         values = scan.read(run).astype(scan.dtype, copy=False).reshape(run.stop - run.start, *scan.shape[1:])
     return values.squeeze(tuple(axis for axis, size in enumerate(scan.shape) if size == 1))
+
+
+def _spare_copy(array: da.Array, whole: Callable[[], np.ndarray]) -> None:
+    """Let a file's own pixels load without dask's copy of the result: each read is fresh, and shared with no one.
+
+    The hooks are set on this one array, because xarray refuses to compute a subclass together with plain arrays.
+    """
+    unchanged = array.name  # an assignment to its items renames it
+
+    def as_array(dtype: Any = None, **_: Any) -> np.ndarray:
+        return np.asarray(whole() if array.name == unchanged else array.compute(), dtype)
+
+    def postcompute() -> Any:
+        fresh = array.name == unchanged and array.npartitions == 1
+        return (unpack_singleton, ()) if fresh else da.Array.__dask_postcompute__(array)
+
+    vars(array).update(__array__=as_array, __dask_postcompute__=postcompute)
