@@ -108,7 +108,7 @@ def test_an_uncertainty_is_recounted_with_its_strain():
     drawn_in_systole = curves(reference=16)  # the wall lengthens by 25 ± 2.5%, and so shortens by 20 ± 2%
     drawn_in_systole["circumferential_uncertainty"] = ("segment", np.full(6, 2.5), {"units": "%"})
     assert np.allclose(drawn_in_systole.strain.peaks().circumferential_uncertainty, 2)
-    assert drawn_in_systole.strain.indices().gcs_uncertainty == pytest.approx(2 * np.sqrt(0.7 / 6 + 0.3))
+    assert drawn_in_systole.strain.indices().gcs_uncertainty == pytest.approx(2)
     assert np.isnan(drawn_in_systole.isel(time=slice(8)).strain.indices().gcs_uncertainty)
 
 
