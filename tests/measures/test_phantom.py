@@ -90,6 +90,14 @@ def test_short_and_long_axis_each_keep_their_own_global_strain():
     assert row.gcs == pytest.approx(short.strain.indices().gcs.item())
 
 
+def test_the_uncertainty_of_mixed_modalities_does_not_follow_the_first_view():
+    echo = phantom("a4c").motion.strain.ahasegments().assign_attrs(modality="echo")
+    echo["longitudinal_uncertainty"] = xr.full_like(echo.weight, 2)
+    tagged = phantom("sax").motion.strain.ahasegments().assign_attrs(modality="tagged")
+    for views in (echo, tagged), (tagged, echo):
+        assert measures.merge(*views).strain.indices().gls_uncertainty == pytest.approx(2)
+
+
 def test_a_segment_that_one_view_lost_comes_from_the_other():
     four, three = (phantom(view).motion.strain.ahasegments() for view in ("a4c", "a3c"))
     seen = four.segment != 14

@@ -64,6 +64,14 @@ def test_errors_name_the_subject_or_the_mismatch():
         population.align([segments("healthy"), segments("healthy").assign_attrs(definition="green")])
 
 
+def test_versions_are_not_mixed_in_silence(normal):
+    old, new = (segments("healthy").assign_attrs(xstrain_version=version) for version in ("0.1.0", "0.2.0"))
+    with pytest.warns(UserWarning, match="subjects come from different versions"):
+        population.align([old, new])
+    with pytest.warns(UserWarning, match="normal range come from different versions"):
+        population.flags(new, normal.assign_attrs(xstrain_version="0.1.0"))
+
+
 def test_the_reference_group_has_standard_scores(healthy, normal):
     scores = population.zscores(healthy, normal).circumferential
     assert np.allclose(scores.sel(phase=slice(0.1, 0.9)).mean("subject"), 0, atol=1e-6)

@@ -1,5 +1,6 @@
 """Several views of one heart, as one set of segments."""
 
+import warnings
 from collections.abc import Sequence
 
 import xarray as xr
@@ -11,6 +12,7 @@ from xstrain.measures.segments import ahasegments
 from xstrain.measures.timing import as_loop, one_beat
 
 SETTINGS = ("model", "layer", "definition", "chamber")
+LISTED = ("view", "modality")  # a merge names each view's, as in "a4c+a2c"
 
 
 def merge(*views: xr.Dataset) -> xr.Dataset:
@@ -45,13 +47,14 @@ def merge(*views: xr.Dataset) -> xr.Dataset:
     weight, used = _stacked_weights(parts)
     quality = (_stacked(parts, "quality") * weight).sum("view", min_count=1) / weight.sum("view")
     result = result.assign({"quality": quality} | _described(weight, used, ""))
-    label = "+".join(dict.fromkeys(str(part.attrs.get("view")) for part in parts))
+    kinds = {name: dict.fromkeys(part.attrs[name] for part in parts if name in part.attrs) for name in LISTED}
+    listed = {name: "+".join(values) for name, values in kinds.items() if values}
     labels = xr.Variable("segment", [names[number] for number in numbers]).astype(object)
-    return result.assign_coords(segment_name=labels).assign_attrs(view=label)
+    return result.assign_coords(segment_name=labels).assign_attrs(listed)
 
 
 def require_alike(parts: Sequence[xr.Dataset], what: str) -> None:
-    """Refuse to mix results that were measured in different ways."""
+    """Refuse to mix results that were measured in different ways, and warn if different versions tracked them."""
     for setting in SETTINGS:
         values = {part.attrs[setting] for part in parts if setting in part.attrs}
         if len(values) > 1:
@@ -60,6 +63,12 @@ def require_alike(parts: Sequence[xr.Dataset], what: str) -> None:
         values = {part[name].attrs["units"] for part in parts if name in part and "units" in part[name].attrs}
         if len(values) > 1:
             raise ValueError(f"These {what} differ in the units of {name}: {sorted(values)}.")
+    if len(versions := {part.attrs["xstrain_version"] for part in parts if "xstrain_version" in part.attrs}) > 1:
+        warnings.warn(
+            f"These {what} come from different versions of xstrain, {sorted(versions)}, whose strains differ. "
+            "Track them all with one.",
+            stacklevel=3,
+        )
 
 
 def _merged(parts: Sequence[xr.Dataset], name: str) -> dict[str, xr.Variable]:
