@@ -63,10 +63,8 @@ def _followed(displacement: xr.DataArray, points: xr.DataArray) -> xr.DataArray:
     layout = [dim for dim in points.dims if dim != "component"]
     start = _in_order(points.variable.transpose(*layout, "component").values, order).astype(float)
     leading = displacement.dims[: -len(space) - 1]
-    data, grid = (
-        _in_order(displacement.data, displacement.indexes["component"].get_indexer(space)),
-        grid_of(displacement),
-    )
+    data = _in_order(displacement.data, displacement.indexes["component"].get_indexer(space))
+    grid = grid_of(displacement)
     if displacement.chunks:
         core = dict.fromkeys(range(len(leading), data.ndim), -1)
         data = data.rechunk(core)

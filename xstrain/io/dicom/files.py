@@ -75,10 +75,8 @@ class Pixels:
         """A run of frames of plain pixels. The slices of a volume follow one another along the rows."""
         frames, rows, columns = (self.layout[key] for key in ("number_of_frames", "rows", "columns"))
         values = Block(self.path, self.offset, (frames, slices * rows, columns), self.dtype).read(run)
-        if (
-            unused := self.layout["bits_allocated"] - self.layout["bits_stored"]
-        ):  # they may hold anything (PS3.5, 8.1.1)
-            values <<= unused
+        if unused := self.layout["bits_allocated"] - self.layout["bits_stored"]:
+            values <<= unused  # they may hold anything (PS3.5, 8.1.1)
             values >>= unused
         return values
 
