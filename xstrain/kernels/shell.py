@@ -215,16 +215,22 @@ class Material(NamedTuple):
     normals: np.ndarray  # (axis, patch), in the reference frame
     bulk: np.ndarray  # (patch,): the weight on the square of the change of volume
     unseen: float  # in a slice, the stretch out of the plane as a share of that along the wall
-    evidence: float  # what the patches' precisions add up to
+    evidence: float  # what the patches' precisions add up to, at a confidence of 1
 
 
 @kernel
 def descend(
-    basis: Basis, material: Material, middle: np.ndarray, system: np.ndarray, step: np.ndarray, iterations: int
+    basis: Basis,
+    material: Material,
+    middle: np.ndarray,
+    system: np.ndarray,
+    step: np.ndarray,
+    iterations: int,
+    confidence: float,
 ) -> np.ndarray:
     """A better step: one Gauss–Newton update about the pose `middle`, halfway along the step."""
     inverse = inverted(middle)
-    system = _in_space(system, inverse, material.evidence)
+    system = _in_space(system, inverse, confidence * material.evidence)
     swelling = _swelling(inverse, material.normals, material.unseen)
     axes, count = system.shape[1:]
     step, direction, residual = step.copy(), step.copy(), np.zeros_like(step)

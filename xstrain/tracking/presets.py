@@ -35,12 +35,12 @@ class Settings:
 
 PRESETS = {
     ("echo", 2): Settings(
-        levels=(Level(2.5, 2.5, 1, gradients=2), Level(1, 0.9, 3), Level(0.36, 0.25, 10, gradients=4)),
-        prior=Prior(12, 3, along=(10, 12, 12), across=(0.03, 1, 0.05), unseen=1, link=0.2),
-        noise=Noise(offset=0.5, slip=0.15, floor=0.03),
+        levels=(Level(2.5, 2.5, 1, gradients=2), Level(1, 0.9, 3), Level(0.36, 0.24, 10, gradients=4, typical=0.87)),
+        prior=Prior(12, 3, along=(14, 12, 12), across=(0.03, 1, 0.05), bulk=2.3, unseen=1, link=0.2),
+        noise=Noise(offset=0.5, slip=0.25, floor=0.03),
         inner=2,
-        outer=0.3,
-        base=9,
+        outer=0.5,
+        base=10,
         trabeculae=10,
         doubt=Doubt(
             noise=(4.8, 0.83), size=(0.13, 0.02), contrast=(0.27, 0.48), revision=(0.12, 0.077), gap=(0.31, 0.32)

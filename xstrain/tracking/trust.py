@@ -11,7 +11,8 @@ from xstrain.tracking.region import Region
 MEASURED = 0.5  # the quality from which motion is reported
 LOCAL, SEGMENT, PENUMBRA = 3.0, 7.0, 20.0  # mm of standard deviation over which signs are pooled
 BROKEN = 0.45  # of the usual correlation: a pair that matches less has lost the wall, and so has the chain
-SHADED = 0.15  # of the wall in the penumbra: beside this much noise, a shadow's still edge may be what is tracked
+NOISE = 0.1  # the correlation below which a patch may be nothing but noise
+SHADED = 0.1  # of the wall in the penumbra: beside this much noise, a shadow's still edge may be what is tracked
 ADRIFT = 20.0  # points of strain along the wall: a track that ends a whole cycle this far off was lost
 CRUSHED = 3.0  # times that the wall swells or shrinks: no muscle does, so such a track has folded
 _LEAST = 0.05  # the correlation below which all patches are equally bad
@@ -68,7 +69,7 @@ def _quality(shell: Shell, evidence: Evidence, correlation: np.ndarray, gap: np.
     batches = np.array_split(evidence.correlations, len(evidence.correlations) // _BATCH + 1)
     worst = reduce(np.minimum, (spread(batch.T, shell.seen * stays, SEGMENT).min(axis=-1) for batch in batches))
     usual = spread(evidence.correlations.mean(axis=0), shell.seen * stays, SEGMENT)
-    dark = ((evidence.correlations < MEASURED**2) * evidence.in_view).mean(axis=0)
+    dark = ((evidence.correlations < NOISE) * evidence.in_view).mean(axis=0)
     swelling = np.abs(np.log(np.linalg.det(shell.pose(evidence.peak)[1:].T).clip(CRUSHED**-3)))
     scores = (
         spread(np.sqrt(correlation) * stays, shell.seen, LOCAL),  # the root is one frame's correlation with the pattern

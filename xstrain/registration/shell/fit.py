@@ -79,13 +79,15 @@ class Shell:
                 system, match = probe.compare(held, moving[number], pose + jet)
                 if lining and number >= LINED:
                     system += probe.density * lining(pose + jet)
-                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients)
+                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients, probe.confidence(match))
         match[0] /= probe.cubes
         return Step(step, match)
 
-    def improved(self, pose: np.ndarray, system: np.ndarray, step: np.ndarray, gradients: int) -> np.ndarray:
+    def improved(
+        self, pose: np.ndarray, system: np.ndarray, step: np.ndarray, gradients: int, confidence: float = 1.0
+    ) -> np.ndarray:
         """A step that better balances the prior against the patches' equations, which were taken at `pose`."""
-        return shell.descend(self.lattice.basis, self.material, pose, system, step, gradients)
+        return shell.descend(self.lattice.basis, self.material, pose, system, step, gradients, float(confidence))
 
     def carried(self, step: np.ndarray, start: np.ndarray, actual: np.ndarray) -> np.ndarray:
         """Where the shell goes from `actual`, given the step that was measured from `start`, close by."""

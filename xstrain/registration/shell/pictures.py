@@ -22,6 +22,7 @@ class Level:
     cubes: int  # samples along a patch's side, less one
     iterations: int = 3  # of Gauss–Newton
     gradients: int = 3  # conjugate gradients in each. Edges without texture need more.
+    typical: float | None = None  # a correlation. If given, frames that match better count for more against the prior.
     in_plane: bool = False  # whether thick slices stay sharp, and then tell only of motion within them
 
 

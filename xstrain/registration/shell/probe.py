@@ -15,6 +15,7 @@ Equations = Callable[[np.ndarray], np.ndarray]
 
 LINING_WEIGHT = 4  # of lining that matches perfectly, against the same area of wall
 STRICTNESS = 3  # the power of its correlation that scales this: trabeculae have about 0.8, and blood 0.2
+SUREST = 4  # times less misfit than is typical: beyond this, what limits the fit is not noise
 _SLIGHT = np.float32(1e-3)  # a gain in correlation that shows nothing
 _TINY = np.float32(1e-6)
 
@@ -41,6 +42,12 @@ class Probe:
         system, match = patches.compare(held, self.sample(picture, pose), self._pattern, self.noise, pose.shape[2])
         return picture.heeded(system), match
 
+    def confidence(self, match: np.ndarray) -> float:
+        """How much the equations weigh against the prior, where typical ones weigh 1."""
+        if self.level.typical is None:
+            return 1.0
+        return min((1 - self.level.typical) / (1 - _overall(match) + _SLIGHT), SUREST)
+
 
 class Lining(Probe):
     """What lies along the shell and may be tissue, such as trabeculae, or else blood or clutter.
@@ -58,12 +65,17 @@ class Lining(Probe):
         _, (_, if_still) = self.compare(held, moving, start)
 
         def equations(pose: np.ndarray) -> np.ndarray:
-            system, (cubes, correlation) = self.compare(held, moving, pose)
-            overall = max(float(cubes @ correlation / (cubes.sum() + _TINY)), 0)
-            explained = (correlation - if_still).clip(0) / (1 - if_still + _SLIGHT)
-            return system * (LINING_WEIGHT / self.density * overall**STRICTNESS * explained)
+            system, match = self.compare(held, moving, pose)
+            explained = (match[1] - if_still).clip(0) / (1 - if_still + _SLIGHT)
+            return system * (LINING_WEIGHT / self.density * _overall(match) ** STRICTNESS * explained)
 
         return equations
+
+
+def _overall(match: np.ndarray) -> float:
+    """The correlation of all that is in view."""
+    cubes, correlation = match
+    return max(float(cubes @ correlation / (cubes.sum() + _TINY)), 0)
 
 
 @cache
