@@ -14,6 +14,7 @@ import xarray as xr
 from scipy.optimize import minimize
 
 import xstrain
+from xstrain.coordinates import DIRECTIONS
 from xstrain.measures.trust import CORRELATIONS
 from xstrain.phantom import HEARTS, random_heart, simulate
 from xstrain.tracking.presets import PRESETS
@@ -23,7 +24,7 @@ COUNTS = {2: 120, 3: 24}
 CALIBRATION, CHECK = 0, 1000  # the first seed of each set
 Z = 1.96
 CLEAR = -6  # dB of noise over the faintest wall, below which echo counts as well imaged
-LEAST_ALIKE = {("echo", 2): 0.3}  # real echo errs over the whole wall, in ways that phantoms do not
+LEAST_ALIKE = (0.1, 0.3)  # real images err over the whole wall, as phantoms do not, and 2-D echo most
 GAP = np.log([0.25, 0.5])  # phantoms hardly drift; in a random walk, the error halfway is about half the gap
 
 
@@ -46,6 +47,8 @@ def exam(modality, axes, seed):
     if (modality, axes) == ("cine", 3) and seed % 4:  # most are stacks of thick slices
         scanner["spacing"] = (4 + 2 * (seed % 4), 1.4, 1.4)
     view = "3d" if axes == 3 else ["a4c", "sax", "a2c", "sax", "a3c"][seed % 5]
+    if modality != "echo" and axes == 2 and seed % 5 == 3:
+        scanner["slices"] = 3 + seed % 4
     coverage = 1 if seed % 3 == 0 else "systole"
     frames = int(between(20, 55 if (modality, axes) == ("echo", 2) else 30) * (1 if coverage == 1 else 0.4))
     heart = random_heart(list(HEARTS)[seed % len(HEARTS)], random)
@@ -71,7 +74,7 @@ def outcomes(phantom, segments=None):
                 "sd": ours[f"{direction}_uncertainty"].to_series(),
             }
         )
-        for direction in ("radial", "circumferential", "longitudinal")
+        for direction in DIRECTIONS
         if direction in ours
     }
     clear = phantom.modality != "echo" or phantom.scanner.noise + phantom.scanner.dropout < CLEAR
@@ -103,13 +106,13 @@ def correlations(key, phantoms):
     """The correlations between segments at which 95% of the global errors lie within their intervals."""
     segments, variances = [tracked(phantom) for phantom in phantoms], []
     for alike in (0, 1):
-        with patch.dict(CORRELATIONS, {key: (alike, alike)}):
+        with patch.dict(CORRELATIONS, {key: (alike,) * 3}):
             walls = pd.concat(map(outcomes, phantoms, segments)).query("segment == 0").dropna()
         variances.append(walls["sd"] ** 2)
     apart, together = variances
     needed = ((walls["error"] / Z) ** 2 - apart) / (together - apart)
-    fitted = needed.groupby(walls["direction"] != "radial").quantile(0.95)
-    return tuple(fitted.clip(LEAST_ALIKE.get(key, 0), 1).round(2).tolist())
+    fitted = needed.groupby(walls["direction"]).quantile(0.95)[list(DIRECTIONS)]
+    return tuple(fitted.clip(LEAST_ALIKE[key == ("echo", 2)], 1).round(2).tolist())
 
 
 def checked(key):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from textures import INNER, filmed
+from textures import INNER, OUTER, filmed
 
 TIMES = np.linspace(0, 0.3, 9)
 SHORTENING = 15.0
@@ -50,3 +50,18 @@ def test_a_still_wall_is_not_moved_by_what_flows_inside_it():
     sequence, anatomy = filmed(shrinking, TIMES)
     sequence = sequence.where(radii(sequence) < INNER - 2, sequence[0].drop_vars("time"))
     assert shortening(sequence + 0.3 * noise(sequence), anatomy) < 1.5
+
+
+def test_a_cavity_that_closes_does_not_drag_the_wall_along():
+    """The wall and its solid lining keep their area, while a pool of blood within them all but vanishes."""
+    pool, lost = INNER - 6, 140
+
+    def backward(points, time):
+        return points * np.sqrt(1 + lost * time / TIMES[-1] / (np.square(points).sum(axis=-1, keepdims=True) + 1e-6))
+
+    sequence, anatomy = filmed(backward, TIMES)
+    began = np.sqrt(sequence["y"] ** 2 + sequence["x"] ** 2 + lost * sequence["time"] / TIMES[-1])
+    motion = sequence.where(began > pool, noise(sequence) / 3).strain.track(anatomy)
+    radii = np.linspace(INNER, OUTER, 200)
+    true = 100 * np.average(np.sqrt(1 - lost / radii**2) - 1, weights=radii)
+    assert motion.strain.global_strain()["circumferential"][-1] == pytest.approx(true, abs=1)

@@ -109,3 +109,9 @@ def test_a_shadow_does_not_decide_whether_the_beat_is_whole(shadow, frames):
     phantom = simulate("echo", "a4c", frames=24, shadow=shadow)
     motion = phantom.sequence[:frames].strain.track(xstrain.anatomy(phantom.labels, view="a4c"))
     assert motion["whole_cycle"] == (frames == 24)
+
+
+def test_closing_half_a_beat_by_mistake_keeps_its_strain(phantom, anatomy):
+    systole = phantom.sequence[: phantom.end_systolic_frame + 1]
+    forced, left = (systole.strain.track(anatomy, drift=drift).strain.global_strain() for drift in (True, False))
+    assert abs(forced - left)["longitudinal"].max() < 1.5

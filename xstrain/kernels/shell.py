@@ -107,8 +107,8 @@ def adjoint(basis: Basis, forces: np.ndarray, size: int) -> np.ndarray:
 
 
 @kernel
-def inverted(pose: np.ndarray) -> np.ndarray:
-    """The inverse of each patch's deformation gradient, as (axis, component, patch)."""
+def adjugates(pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each patch's deformation gradient: the adjugate (axis, component, patch), and the determinant."""
     axes, count = pose.shape[1:]
     result = np.empty((axes, axes, count), np.float32)
     for j in range(axes):
@@ -123,6 +123,14 @@ def inverted(pose: np.ndarray) -> np.ndarray:
     for i in range(axes):
         for n in range(count):
             volume[n] += pose[1, i, n] * result[0, i, n]
+    return result, volume
+
+
+@kernel
+def inverted(pose: np.ndarray) -> np.ndarray:
+    """The inverse of each patch's deformation gradient, as (axis, component, patch)."""
+    axes, count = pose.shape[1:]
+    result, volume = adjugates(pose)
     for j in range(axes):
         for i in range(axes):
             for n in range(count):

@@ -3,18 +3,20 @@
 import numpy as np
 import xarray as xr
 
+from xstrain.coordinates import DIRECTIONS
+
 ENOUGH = 0.5  # the share of a region's wall that must be measured for it to be reported
 _FAINT = 1e-6  # the say of a segment that is just measured
 
-# Between the errors of any two segments, in radial strain and along the wall, by modality and number of axes.
+# Between the errors of any two segments, in each of the `DIRECTIONS`, by modality and number of axes.
 # From tests/benchmarks/trust.py --calibrate.
 CORRELATIONS = {
-    ("echo", 2): (0.37, 0.3),
-    ("echo", 3): (0.3, 0.37),
-    ("tagged", 2): (0.33, 0.01),
-    ("tagged", 3): (0.53, 0.19),
-    ("cine", 2): (0.12, 0.12),
-    ("cine", 3): (0.72, 0.49),
+    ("echo", 2): (0.43, 0.3, 0.3),
+    ("echo", 3): (0.3, 0.43, 0.1),
+    ("tagged", 2): (0.32, 0.1, 0.1),
+    ("tagged", 3): (0.53, 0.1, 0.23),
+    ("cine", 2): (0.11, 0.28, 0.1),
+    ("cine", 3): (0.71, 0.1, 0.84),
 }
 
 
@@ -33,9 +35,8 @@ def segment_uncertainty(mean_square: np.ndarray) -> np.ndarray:
 
 def global_uncertainty(segments: xr.Dataset, direction: str, shares: xr.Variable) -> xr.Variable:
     """The standard deviation of Σ share × segment: its square is (1 − ρ) Σ (share σ)² + ρ (Σ share σ)²."""
-    kind = segments.attrs.get("modality", ""), 3 if segments.attrs.get("view") == "3d" else 2
-    radial, along = CORRELATIONS.get(kind, (1, 1))  # errors of an unknown kind are not taken to cancel
-    alike = radial if direction == "radial" else along
+    kind = segments.attrs.get("modality", ""), 3 if "3d" in segments.attrs.get("view", "") else 2
+    alike = CORRELATIONS[kind][DIRECTIONS.index(direction)] if kind in CORRELATIONS else 1  # if unknown, none cancel
     errors = segments.variables[f"{direction}_uncertainty"].where(shares > 0, 0) * shares
     apart, together = (errors**2).sum("segment", skipna=False), errors.sum("segment", skipna=False) ** 2
     return ((1 - alike) * apart + alike * together) ** 0.5

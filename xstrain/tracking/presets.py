@@ -43,7 +43,7 @@ PRESETS = {
         base=10,
         trabeculae=10,
         doubt=Doubt(
-            noise=(4.8, 0.83), size=(0.13, 0.02), contrast=(0.27, 0.48), revision=(0.12, 0.077), gap=(0.31, 0.32)
+            noise=(3.2, 0.76), size=(0.14, 0.024), contrast=(0.3, 0.47), revision=(0.083, 0.056), gap=(0.29, 0.32)
         ),
     ),
     ("echo", 3): Settings(
@@ -66,7 +66,7 @@ PRESETS = {
         base=3,
         chance=0.35,
         doubt=Doubt(
-            noise=(6.6, 1.7), size=(0.082, 0.01), contrast=(0.0, 0.11), revision=(0.49, 0.97), gap=(0.31, 0.34)
+            noise=(6.3, 1.7), size=(0.079, 0.015), contrast=(0.0, 0.091), revision=(0.59, 0.96), gap=(0.31, 0.35)
         ),
     ),
     ("tagged", 3): Settings(
@@ -88,13 +88,13 @@ PRESETS = {
         inner=8,
         outer=0.5,
         base=8,
-        doubt=Doubt(noise=(6.3, 3.9), size=(0.0, 0.032), contrast=(0.45, 0.26), revision=(0.21, 0.33), gap=(0.3, 0.28)),
+        doubt=Doubt(noise=(7.0, 3.2), size=(0.0, 0.042), contrast=(0.48, 0.3), revision=(0.19, 0.27), gap=(0.32, 0.28)),
     ),
     ("cine", 3): Settings(
         levels=(
             Level(2, 1.4, 2, iterations=2, gradients=8),
             Level(1.5, 0.8, 3, iterations=5, gradients=6),
-            Level(1.2, 0.8, 3, iterations=4, in_plane=True),
+            Level(1.2, 0.8, 3, iterations=6, in_plane=True),
         ),
         prior=Prior(14, 6, along=(4, 4, 15), across=(0.04, 8, 0.2), bulk=6, link=0.45),
         noise=Noise(offset=1.0, slip=1.0),
@@ -103,7 +103,7 @@ PRESETS = {
         base=20,
         stride=0.25,
         doubt=Doubt(
-            noise=(0.14, 17.0), size=(0.17, 0.001), contrast=(1.2, 0.92), revision=(0.23, 0.26), gap=(0.52, 0.71)
+            noise=(0.14, 18.0), size=(0.17, 0.0), contrast=(1.1, 0.99), revision=(0.26, 0.25), gap=(0.51, 0.74)
         ),
     ),
 }

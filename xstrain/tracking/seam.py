@@ -31,7 +31,8 @@ def closed(
         return (shell.pose(coefficients)[0] * say).T
 
     points = np.array([places(coefficients) for coefficients in path])
-    if drift is not True and not cycle.returns(points):
+    returns = cycle.returns(points)
+    if drift is not True and not returns:
         return Path(path, None)
     last, first = ends
     seam = shell.register(last, first, path[-1], path[0] - path[-1], slice(None))
@@ -39,7 +40,7 @@ def closed(
         return Path(path, None)
 
     # Speckle changes from beat to beat. The worse the seam matches, the more the steps beside it stand in for it.
-    belief = min(float(shell.wall @ _support(seam) / (shell.wall @ usual + _TINY)), 1) ** 2
+    belief = min(float(shell.wall @ _support(seam) / (shell.wall @ usual + _TINY)), 1) ** 2 if returns else 1
     beside = (path[1] - path[0] + path[-1] - path[-2]) / 2
     gap = path[-1] + belief * seam.coefficients + (1 - belief) * beside - path[0]
     return Path(path - np.outer(shares, gap).astype(np.float32), gap)

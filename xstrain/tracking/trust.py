@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xstrain.kernels.shell import adjugates
 from xstrain.registration.shell.fit import Shell
 from xstrain.tracking.region import Region
 
@@ -70,7 +71,7 @@ def _quality(shell: Shell, evidence: Evidence, correlation: np.ndarray, gap: np.
     worst = reduce(np.minimum, (spread(batch.T, shell.seen * stays, SEGMENT).min(axis=-1) for batch in batches))
     usual = spread(evidence.correlations.mean(axis=0), shell.seen * stays, SEGMENT)
     dark = ((evidence.correlations < NOISE) * evidence.in_view).mean(axis=0)
-    swelling = np.abs(np.log(np.linalg.det(shell.pose(evidence.peak)[1:].T).clip(CRUSHED**-3)))
+    swelling = np.abs(np.log(adjugates(shell.pose(evidence.peak))[1].clip(CRUSHED**-3)))
     scores = (
         spread(np.sqrt(correlation) * stays, shell.seen, LOCAL),  # the root is one frame's correlation with the pattern
         MEASURED * worst / usual.clip(_LEAST) / BROKEN,

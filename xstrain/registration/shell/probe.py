@@ -8,15 +8,17 @@ import numpy as np
 from xstrain.grid import as_float32
 from xstrain.kernels import patches
 from xstrain.kernels.patches import Noise, Pattern
+from xstrain.kernels.shell import adjugates
 from xstrain.registration.shell.lattice import FILLED, Lattice, box
 from xstrain.registration.shell.pictures import Exposure, Level, Picture
 
 Equations = Callable[[np.ndarray], np.ndarray]
 
-LINING_WEIGHT = 4  # of lining that matches perfectly, against the same area of wall
+LINING_WEIGHT = 6  # of lining that matches perfectly, against the same area of wall
 STRICTNESS = 3  # the power of its correlation that scales this: trabeculae have about 0.8, and blood 0.2
-SUREST = 4  # times less misfit than is typical: beyond this, what limits the fit is not noise
-_SLIGHT = np.float32(1e-3)  # a gain in correlation that shows nothing
+OVERRUN = (0.7, 1.0)  # of its size: a patch of lining that has shrunk to these counts for nothing, and in full
+SUREST = 4.0  # times less misfit than is typical: beyond this, what limits the fit is not noise
+_SLIGHT = 1e-3  # a gain in correlation that shows nothing
 _TINY = np.float32(1e-6)
 
 
@@ -53,7 +55,8 @@ class Lining(Probe):
     """What lies along the shell and may be tissue, such as trabeculae, or else blood or clutter.
 
     Blood is not there in the next frame, so the lining counts as far as all of it matches. Clutter stays where it
-    is, so each patch counts as far as it matches better for having moved.
+    is, so each patch counts as far as it matches better for having moved. A patch that shrinks began in the blood,
+    and is being overrun by tissue that is not its own.
     """
 
     def __init__(self, lattice: Lattice, band: np.ndarray, level: Level, noise: Noise) -> None:
@@ -63,11 +66,12 @@ class Lining(Probe):
         """What gives the lining's equations at any pose, weighted as for one cube to a patch."""
         held = self.sample(fixed, start, light)
         _, (_, if_still) = self.compare(held, moving, start)
+        weights = as_float32(np.interp(adjugates(start)[1], OVERRUN, (0, LINING_WEIGHT / self.density)))
 
         def equations(pose: np.ndarray) -> np.ndarray:
             system, match = self.compare(held, moving, pose)
             explained = (match[1] - if_still).clip(0) / (1 - if_still + _SLIGHT)
-            return system * (LINING_WEIGHT / self.density * _overall(match) ** STRICTNESS * explained)
+            return system * (weights * _overall(match) ** STRICTNESS * explained)
 
         return equations
 
