@@ -5,6 +5,7 @@ from measures.analytic import END_SYSTOLE, INNER, OUTER, TIMES, anatomy, beat, m
 from scipy.integrate import quad
 
 from xstrain.cohort.exam import measured
+from xstrain.measures.trust import CORRELATIONS
 
 ENDS = [0, END_SYSTOLE]
 VIEWS = {
@@ -113,9 +114,10 @@ def test_uncertainty_falls_but_does_not_vanish_in_the_global_mean():
     motion["uncertainty"] = xr.DataArray([6.0, 2.0], [motion.direction]).broadcast_like(motion.wall)
     segments = motion.strain.ahasegments()
     assert np.allclose(segments.radial_uncertainty, 6)
+    alike = CORRELATIONS["echo", 2][1]
     unknown, echo = (segments.assign_attrs(modality=kind).strain.global_strain() for kind in ("", "echo"))
     assert unknown.circumferential_uncertainty == pytest.approx(2)
-    assert echo.circumferential_uncertainty == pytest.approx(2 * np.sqrt(0.7 / 6 + 0.3), rel=0.01)
+    assert echo.circumferential_uncertainty == pytest.approx(2 * np.sqrt((1 - alike) / 6 + alike), rel=0.01)
 
 
 @pytest.mark.parametrize(

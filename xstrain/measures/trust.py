@@ -11,7 +11,7 @@ _FAINT = 1e-6  # the say of a segment that is just measured
 # Between the errors of any two segments, in each of the `DIRECTIONS`, by modality and number of axes.
 # From tests/benchmarks/trust.py --calibrate.
 CORRELATIONS = {
-    ("echo", 2): (0.43, 0.3, 0.3),
+    ("echo", 2): (0.46, 0.33, 0.3),
     ("echo", 3): (0.3, 0.43, 0.1),
     ("tagged", 2): (0.32, 0.1, 0.1),
     ("tagged", 3): (0.53, 0.1, 0.23),

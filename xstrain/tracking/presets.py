@@ -43,7 +43,7 @@ PRESETS = {
         base=10,
         trabeculae=10,
         doubt=Doubt(
-            noise=(3.2, 0.76), size=(0.14, 0.024), contrast=(0.3, 0.47), revision=(0.083, 0.056), gap=(0.29, 0.32)
+            noise=(2.9, 0.53), size=(0.14, 0.036), contrast=(0.2, 0.35), revision=(0.16, 0.041), gap=(0.28, 0.32)
         ),
     ),
     ("echo", 3): Settings(

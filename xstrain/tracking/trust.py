@@ -39,6 +39,7 @@ class Evidence(NamedTuple):
 
     in_view: np.ndarray  # (pair, patch): the share of each patch
     correlations: np.ndarray  # (pair, patch), less what a fit finds in noise
+    confidence: float  # how much the images weighed against the prior
     peak: np.ndarray  # the most displaced frame
     rough: np.ndarray  # the same, from the coarse levels alone
     gap: np.ndarray  # the drift, or zeros
@@ -53,7 +54,7 @@ def judge(shell: Shell, region: Region, doubt: Doubt, evidence: Evidence) -> tup
     signs = np.broadcast_arrays(
         np.sqrt(1 / correlation.clip(_LEAST) - 1)[:, None],
         np.sqrt(np.average(peak**2, axis=0, weights=believed)),
-        peak - np.average(peak, axis=0, weights=believed),
+        (peak - np.average(peak, axis=0, weights=believed)) / evidence.confidence**0.5,
         peak - rough,
         gap,
     )

@@ -130,7 +130,8 @@ def _judged(
     in_view, correlations = np.stack([fit.match for fit in fits], axis=1)
     correlations = (correlations - settings.chance) / (1 - settings.chance)
     gap = shell.still() if path.gap is None else path.gap
-    evidence = trust.Evidence(in_view, correlations, path.coefficients[peak], scans[peak].end, gap)
+    confidence = sum(fit.confidence for fit in fits) / len(fits)
+    evidence = trust.Evidence(in_view, correlations, confidence, path.coefficients[peak], scans[peak].end, gap)
     return trust.judge(shell, region, settings.doubt, evidence)
 
 

@@ -17,10 +17,11 @@ LINED = 1  # the level at which the lining is seen: the coarsest blurs it into t
 
 
 class Step(NamedTuple):
-    """The coefficients of a step, and how each patch matched: (share in view, correlation)."""
+    """A fitted step."""
 
     coefficients: np.ndarray
-    match: np.ndarray
+    match: np.ndarray  # (2, patch): the share in view, and the correlation
+    confidence: float  # how much the images weighed against the prior
 
 
 class Shell:
@@ -79,15 +80,16 @@ class Shell:
                 system, match = probe.compare(held, moving[number], pose + jet)
                 if lining and number >= LINED:
                     system += probe.density * lining(pose + jet)
-                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients, probe.confidence(match))
+                confidence = probe.confidence(match)
+                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients, confidence)
         match[0] /= probe.cubes
-        return Step(step, match)
+        return Step(step, match, confidence)
 
     def improved(
         self, pose: np.ndarray, system: np.ndarray, step: np.ndarray, gradients: int, confidence: float = 1.0
     ) -> np.ndarray:
         """A step that better balances the prior against the patches' equations, which were taken at `pose`."""
-        return shell.descend(self.lattice.basis, self.material, pose, system, step, gradients, float(confidence))
+        return shell.descend(self.lattice.basis, self.material, pose, system, step, gradients, confidence)
 
     def carried(self, step: np.ndarray, start: np.ndarray, actual: np.ndarray) -> np.ndarray:
         """Where the shell goes from `actual`, given the step that was measured from `start`, close by."""
