@@ -94,7 +94,7 @@ PRESETS = {
         levels=(
             Level(2, 1.4, 2, iterations=2, gradients=8),
             Level(1.5, 0.8, 3, iterations=5, gradients=6),
-            Level(1.2, 0.8, 3, iterations=6, in_plane=True),
+            Level(1.2, 0.8, 3, iterations=10, in_plane=True),
         ),
         prior=Prior(14, 6, along=(4, 4, 15), across=(0.04, 8, 0.2), bulk=6, link=0.45),
         noise=Noise(offset=1.0, slip=1.0),
