@@ -43,13 +43,13 @@ def test_rigid_motion_of_anisotropic_voxels_has_no_strain():
 @pytest.mark.parametrize("times", [TIMES, np.array([0, 0.02, 0.09, 0.11, 0.2, 0.27, 0.3])], ids=["even", "uneven"])
 @pytest.mark.parametrize("modality", ["echo", "tagged"])
 def test_a_ring_that_keeps_its_area(modality, times):
-    """r² = R² − c. Unlike a heart it keeps its length out of the plane, and what it encloses vanishes."""
+    """r² = R² − c. Unlike a heart it keeps its length out of the plane, so the bulk prior is off."""
 
     def backward(points, time):
         return points * np.sqrt(1 + 400 * time / (np.square(points).sum(axis=-1, keepdims=True) + 1e-6))
 
     sequence, anatomy = filmed(backward, times, modality=modality)
-    strain = sequence.strain.track(anatomy, bulk=0, trabeculae=0).strain.global_strain().isel(time=-1)
+    strain = sequence.strain.track(anatomy, bulk=0).strain.global_strain().isel(time=-1)
     radii = np.linspace(INNER, OUTER, 200)
     stretch = np.sqrt(1 - 400 * times[-1] / radii**2)
     assert strain["circumferential"] == pytest.approx(100 * np.average(stretch - 1, weights=radii), abs=0.3)
