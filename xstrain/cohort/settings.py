@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from xstrain.tracking.methods import METHODS, MODALITIES
+
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -80,7 +82,7 @@ def _choice(step: str, values: Sequence[Any], remark: str) -> Setting:
 
 
 SETTINGS = {
-    "modality": _choice("open", ("echo", "tagged", "cine"), ", if the file does not say"),
+    "modality": _choice("open", MODALITIES, ", if the file does not say"),
     "spacing": Setting("open", _spacing, "mm, in place of the file's: one number, '[z] y x', or such as 'z=8'"),
     "frame_time": Setting("open", several(number), "seconds between frames, in place of the file's"),
     "series": Setting("open", _series, "a DICOM series' row, two rows of line tags, or an array's name"),
@@ -102,7 +104,7 @@ SETTINGS = {
     "chamber": _choice("anatomy", ("lv", "rv", "la"), " (default lv)"),
     "thickness": Setting("anatomy", number, "mm of wall to grow around labels that have only a cavity"),
     "directions": _choice("anatomy", ("distance", "polar"), " (default distance)"),
-    "method": _choice("track", ("wall", "ggcs", "ggs", "demons", "information", "harp"), " (default wall)"),
+    "method": _choice("track", METHODS, " (default wall)"),
     "drift": Setting(
         "track", lambda text: "auto" if text.lower() == "auto" else flag(text), "auto (default), yes or no"
     ),

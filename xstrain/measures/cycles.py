@@ -70,7 +70,7 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
 
 def reaches_end_systole(span: Span, times: np.ndarray, size: np.ndarray) -> bool:
     """Whether ejection ends in the loop: the size turns, or its fall slows to under half of the fastest."""
-    falls = -(np.diff(size) / np.diff(times))[span.start : span.stop]
+    falls = _falls(times, size)[span.start : span.stop]
     if abs(falls[-1]) < REPEATED * falls.max():  # exported video repeats frames, which is no sign of slowing
         falls = falls[:-1]
     return bool(span.trough < span.start + len(falls) or falls[-1] < falls.max() / 2)
@@ -78,7 +78,7 @@ def reaches_end_systole(span: Span, times: np.ndarray, size: np.ndarray) -> bool
 
 def starts_late(span: Span, times: np.ndarray, size: np.ndarray) -> bool:
     """Whether the size is already falling at nearly its fastest, where there are enough frames to tell."""
-    falls = -(np.diff(size) / np.diff(times))[span.start : span.trough]
+    falls = _falls(times, size)[span.start : span.trough]
     return len(falls) >= FEWEST_FALLS and bool(falls[0] > UNDER_WAY * falls.max())
 
 
@@ -101,3 +101,8 @@ def _troughs(size: np.ndarray, depth: float) -> list[int]:
         elif value >= size[troughs[-1]] + depth:
             highest, dipping = value, False
     return troughs
+
+
+def _falls(times: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """How fast the size falls from each frame to the next."""
+    return -np.diff(size) / np.diff(times)

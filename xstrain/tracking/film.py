@@ -121,7 +121,7 @@ def _view(
     if modality == "tagged" and ndim == 2:
         _require_two_directions(frames[0])
     view = field_of_view(frames, modality, mask)
-    if not view.any():  # a mask may leave nothing of a slice, which is then not measured
+    if not view.any():  # blank frames are an error, but a mask that hides the whole sector is not
         for frame, number in zip(frames, numbers, strict=True):
             checked(frame, number)
     return as_float32(view if view.ndim == ndim else view[..., 0])

@@ -12,10 +12,11 @@ _MODULES = {
     "information": "xstrain.registration.information",
     "harp": "xstrain.registration.harp",
 }
+METHODS = ("wall", *_MODULES)
 
 
 def build(name: str, options: dict[str, Any]) -> Any:
     """A method's settings, from the function of its name."""
     if name not in _MODULES:
-        raise ValueError(f"Unknown method {name!r}; choose from {', '.join(map(repr, ['wall', *_MODULES]))}.")
+        raise ValueError(f"Unknown method {name!r}; choose from {', '.join(map(repr, METHODS))}.")
     return getattr(import_module(_MODULES[name]), name)(**options)

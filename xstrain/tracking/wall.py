@@ -24,19 +24,15 @@ BATCH = 8  # pairs that may be under way at once; a bound on memory
 
 
 class Scan(NamedTuple):
-    """The step that led to a frame, at the coarse levels."""
+    """The step that led to a frame, and where it left the shell, at the coarse levels."""
 
-    start: np.ndarray
     step: np.ndarray
+    end: np.ndarray
     seconds: float
 
     @classmethod
     def at_rest(cls, shell: Shell) -> "Scan":
         return cls(shell.still(), shell.still(), np.inf)
-
-    @property
-    def end(self) -> np.ndarray:
-        return self.start + self.step
 
 
 def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) -> Variables:
@@ -105,7 +101,8 @@ def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> l
 
 def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float) -> Scan:
     guess = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    return Scan(last.end, shell.register(fixed, moving, last.end, guess, shell.coarse).coefficients, seconds)
+    step = shell.register(fixed, moving, last.end, guess, shell.coarse).coefficients
+    return Scan(step, last.end + step, seconds)
 
 
 def _refine(shell: Shell, fixed: list[Picture], moving: list[Picture], first: Scan, last: Scan) -> Step:

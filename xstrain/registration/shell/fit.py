@@ -77,9 +77,10 @@ class Shell:
             held = probe.sample(fixed[number], pose, light)
             for _ in range(probe.level.iterations):
                 jet = shell.evaluate(self.lattice.basis, step)
-                system, match = probe.compare(held, moving[number], pose + jet)
+                moved = pose + jet
+                system, match = probe.compare(held, moving[number], moved)
                 if lining and number >= LINED:
-                    system += probe.density * lining(pose + jet)
+                    system += probe.density * lining(moved)
                 confidence = probe.confidence(match)
                 step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients, confidence)
         match[0] /= probe.cubes
