@@ -97,12 +97,15 @@ def _jpeg(frame):
 
 
 def philips(path, volumes, spacing, step, syntax=None, **elements):
-    """A Cartesian 3-D export. `spacing` is (z, y, x) in mm."""
+    """A Cartesian 3-D export, with the private class and empty elements of QLAB. `spacing` is (z, y, x) in mm."""
     usual = {"Modality": "US", "NumberOfFrames": len(volumes), "FrameTime": f"{1000 * step:.6f}"}
     usual |= {"PhysicalDeltaY": spacing[1] / 10, "PhysicalDeltaX": spacing[2] / 10}
-    header = image(uid.UltrasoundMultiFrameImageStorage, volumes[0, 0], **usual | elements)
+    usual |= {"PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3}
+    usual |= dict.fromkeys(["StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber", "InstanceNumber"], "")
+    header = image("1.2.840.113543.6.6.1.3.10002", volumes[0, 0], **usual | elements)
     header.add_new(0x30010010, "LO", "Philips3D")
     header.add_new(0x30011001, "UL", volumes.shape[1])
+    header.add_new(0x30011002, "US", 3)
     header.add_new(0x30011003, "FD", spacing[0] / 10)
     header.PixelData = volumes.tobytes()
     return save(header, path, syntax)
@@ -141,21 +144,22 @@ def cine(folder, stack, spacing, step, rates=None, number=5, syntax=None, axes=O
     return paths
 
 
-def enhanced(path, stack, spacing, step):
-    """Enhanced MR, with its frames shuffled."""
-    order = np.random.default_rng(0).permutation(list(np.ndindex(stack.shape[:2])))
+def enhanced(path, stack, spacing, step, parts=({},), **elements):
+    """Enhanced MR, with its frames shuffled. Each of `parts` is more functional groups, and a copy brighter by 1."""
+    order = np.random.default_rng(0).permutation(list(np.ndindex(len(parts), *stack.shape[:2])))
     _, orientation, pixel = _plane(0, spacing, OBLIQUE)
     shared = item(PlaneOrientationSequence=[item(**orientation)], PixelMeasuresSequence=[item(**pixel)])
     frames = [
         item(
             PlanePositionSequence=[item(**_plane(height, spacing, OBLIQUE)[0])],
             CardiacSynchronizationSequence=[item(NominalCardiacTriggerDelayTime=1000 * step * time)],
+            **parts[part],
         )
-        for time, height in order
+        for part, time, height in order
     ]
-    groups = {"SharedFunctionalGroupsSequence": [shared], "PerFrameFunctionalGroupsSequence": frames}
+    groups = {"SharedFunctionalGroupsSequence": [shared], "PerFrameFunctionalGroupsSequence": frames} | elements
     header = image(uid.EnhancedMRImageStorage, stack[0, 0], Modality="MR", NumberOfFrames=len(order), **groups)
-    header.PixelData = stack[*order.T].tobytes()
+    header.PixelData = np.stack([stack + part for part in range(len(parts))])[*order.T].tobytes()
     return save(header, path)
 
 

@@ -1,10 +1,12 @@
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
 import scanners
 from pydicom import uid
-from scanners import CORNER, OBLIQUE, region
+from pydicom.encaps import encapsulate
+from scanners import CORNER, OBLIQUE, item, region
 
 import xstrain
 from xstrain.io import UnreadableFileError, list_series
@@ -40,6 +42,47 @@ def test_only_the_region_is_tissue(echo, loop):
     values = echo(SequenceOfUltrasoundRegions=[region(48, 64, (0.3, 0.4), RegionLocationMinX0=20)]).values
     assert not values[..., :20].any()
     np.testing.assert_array_equal(values[:, 2:-2, 22:-2], loop[:, 2:-2, 22:-2])
+
+
+def test_both_planes_of_a_biplane_loop_are_kept(echo, loop):
+    halves = [region(48, 64, (0.3, 0.4)), region(48, 140, (0.3, 0.4), RegionLocationMinX0=76)]
+    screen = np.concatenate([loop, loop[..., :12], loop], axis=2)
+    values = echo(screen, SequenceOfUltrasoundRegions=halves).values
+    assert not values[..., 64:76].any()
+    for half in values[..., :64], values[..., 76:]:
+        np.testing.assert_array_equal(half[:, 2:-2, 2:-2], loop[:, 2:-2, 2:-2])
+
+
+def test_tissue_at_another_scale_is_blanked_with_a_warning(echo, loop):
+    halves = [region(48, 64, (0.3, 0.4)), region(48, 128, (0.15, 0.2), RegionLocationMinX0=64)]
+    with pytest.warns(UserWarning, match="several scales"):
+        sequence = echo(np.tile(loop, 2), SequenceOfUltrasoundRegions=halves)
+    assert sequence["x"].values[1] == pytest.approx(0.4)
+    assert not sequence.values[..., 64:].any()
+
+
+def test_a_doppler_region_gives_the_scale_but_not_the_extent(echo, loop):
+    sequence = echo(SequenceOfUltrasoundRegions=[region(20, 20, (0.3, 0.4), RegionDataType=2)])
+    assert (sequence["y"].values[1], sequence["x"].values[1]) == pytest.approx((0.3, 0.4))
+    np.testing.assert_array_equal(sequence[:, 2:-2, 2:-2], loop[:, 2:-2, 2:-2])
+
+
+@pytest.mark.parametrize(
+    ("scanner", "step", "modality", "units"),
+    [("US", 1, "echo", "pixel"), ("OT", 1, None, "pixel"), ("US", 0.3, "echo", "mm"), ("MR", 1, "cine", "mm")],
+)
+def test_loops_without_regions(echo, scanner, step, modality, units):
+    sequence = echo(Modality=scanner, SequenceOfUltrasoundRegions=None, PixelSpacing=[step, step])
+    assert (sequence.attrs.get("modality"), sequence["x"].attrs["units"]) == (modality, units)
+
+
+@pytest.mark.parametrize(("syntax", "name"), [(uid.MPEG4HP41, "H.264"), ("1.2.840.10008.1.2.8.1", "1.2.8.1")])
+def test_an_encoding_without_a_decoder_is_not_called_damage(tmp_path, loop, syntax, name):
+    header = pydicom.dcmread(scanners.ultrasound(tmp_path / "a.dcm", loop, (0.3, 0.4), 0.02, syntax=uid.RLELossless))
+    header.PixelData, header.file_meta.TransferSyntaxUID = encapsulate([bytes(100)]), syntax
+    header.save_as(tmp_path / "a.dcm", implicit_vr=False, little_endian=True, force_encoding=True)
+    with pytest.raises(UnreadableFileError, match=f"encoded as .*{name}.*Export it"):
+        xstrain.open_sequence(tmp_path / "a.dcm")
 
 
 def test_uneven_frame_times_whose_first_is_not_zero(echo):
@@ -101,6 +144,40 @@ def test_several_series_are_listed_and_chosen(tmp_path, stack):
     for wrong in None, 7, "cine":
         with pytest.raises(UnreadableFileError, match=r"(?s)series=.*4ch tag"):
             xstrain.open_sequence(tmp_path, series=wrong)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [{"MREchoSequence": [item(EffectiveEchoTime=time)]} for time in (1.2, 2.4)],
+        [{"MRImageFrameTypeSequence": [item(ComplexImageComponent=part)]} for part in ("MAGNITUDE", "PHASE")],
+    ],
+)
+def test_echoes_and_phases_of_an_enhanced_file_are_sequences_of_their_own(tmp_path, stack, parts):
+    path = scanners.enhanced(tmp_path / "a.dcm", stack, SPACING, STEP, parts)
+    brighter = [np.unique(xstrain.open_sequence(path, series=row) - stack).tolist() for row in list_series(path).index]
+    assert sorted(brighter) == [[0], [1]]
+
+
+def test_enhanced_file_for_each_slice(tmp_path, stack):
+    for height in range(stack.shape[1]):
+        echo = [{"MREchoSequence": [item(EffectiveEchoTime=1.48 + height / 100)]}]
+        names = {"SeriesInstanceUID": "1.2.3.4", "PulseSequenceName": "tag_fl2d1"}
+        path = scanners.enhanced(tmp_path / f"{9 - height}.dcm", stack[:, [height]], SPACING, STEP, echo, **names)
+        header = pydicom.dcmread(path)
+        for frame in header.PerFrameFunctionalGroupsSequence:
+            frame.PlanePositionSequence[0].ImagePositionPatient = [*(CORNER + 8 * height * OBLIQUE[:, 2]).round(5)]
+        header.save_as(path)
+    sequence = xstrain.open_sequence(tmp_path)
+    np.testing.assert_array_equal(sequence, stack)
+    assert sequence.attrs["modality"] == "tagged"
+
+
+@pytest.mark.parametrize("keyword", ["FloatPixelData", "SpectroscopyData"])
+def test_maps_and_spectra_are_not_called_truncated(tmp_path, stack, keyword):
+    scanners.cine(tmp_path, stack[:, :1], SPACING, STEP)
+    scanners.save(scanners.image(uid.ParametricMapStorage, stack[0, 0], **{keyword: bytes(16)}), tmp_path / "map.dcm")
+    assert len(list_series(tmp_path)) == 1
 
 
 def test_two_patients_are_never_one_stack(tmp_path, stack):

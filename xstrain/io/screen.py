@@ -4,7 +4,7 @@ Speckle flickers from frame to frame, whereas text stands still, and the ECG tra
 tissue is set to 0 in every frame, which is how trackers know that there is no image there.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -29,9 +29,9 @@ REPEATED = 0.2  # of a neighbouring frame's change: what lossy compression leave
 
 
 def tissue(
-    pictures: Iterable[np.ndarray], count: int, *, blank: bool, box: Box | None = None, ybr: bool = False
+    pictures: Iterable[np.ndarray], count: int, *, blank: bool, boxes: Sequence[Box] = (), ybr: bool = False
 ) -> np.ndarray:
-    """The brightness of `count` grey, RGB or YBR pictures. With `blank`, all but the sector inside `box` is 0."""
+    """The brightness of `count` grey, RGB or YBR pictures. With `blank`, all but the sectors in `boxes` is 0."""
     frames, chroma, found = np.empty(0), np.empty(0), 0
     for found, picture in enumerate(pictures, 1):
         if found == 1:  # only now is the size more than the header's claim
@@ -45,16 +45,16 @@ def tissue(
             _split(picture.reshape(3 * frames[0].size), ybr, frames[found - 1].ravel(), chroma.reshape(4, -1))
     if found != count:
         raise ValueError(f"it should have {count} frames, but {'more' if found > count else found} could be decoded.")
-    return cleaned(frames, blank=blank, box=box, chroma=chroma - NEUTRAL)
+    return cleaned(frames, blank=blank, boxes=boxes, chroma=chroma - NEUTRAL)
 
 
-def cleaned(frames: np.ndarray, *, blank: bool, box: Box | None, chroma: np.ndarray | None = None) -> np.ndarray:
+def cleaned(frames: np.ndarray, *, blank: bool, boxes: Sequence[Box], chroma: np.ndarray | None = None) -> np.ndarray:
     """The same for frames of brightness, which are changed in place."""
     if len(frames) > 1:
         if blank:
-            box = box or (slice(None), slice(None))
             kept = np.zeros(frames.shape[1:], bool)
-            kept[box] = _tissue(frames[:, *box], None if chroma is None else chroma[:, *box])
+            for box in boxes or [np.s_[:, :]]:
+                kept[box] |= _tissue(frames[:, *box], None if chroma is None else chroma[:, *box])
             frames *= kept.astype(frames.dtype)
         _warn_of_repeats(frames)
     return frames

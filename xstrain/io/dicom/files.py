@@ -132,12 +132,23 @@ def read(path: Path, file: BinaryIO) -> tuple[pydicom.Dataset, Pixels | None]:
     (representation, length), (implicit, _) = found[-1], header.original_encoding
     plain = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     syntax = header.file_meta.get("TransferSyntaxUID") or plain
+    _require_decodable(syntax)
     layout = {option: found for option, key in LAYOUT.items() if (found := value(header, key)) is not None}
     if missing := [key for option, key in LAYOUT.items() if option not in layout and key != "PlanarConfiguration"]:
         raise ValueError(f"its header lacks {', '.join(missing)}.")
     layout |= {"number_of_frames": int(value(header, "NumberOfFrames") or 1), "pixel_vr": representation or "OW"}
     offset = 0 if syntax.is_deflated else file.tell() + (8 if implicit else 12)
     return header, Pixels(path, syntax, offset, length, layout)
+
+
+def _require_decodable(syntax: uid.UID) -> None:
+    try:
+        get_decoder(syntax)
+    except NotImplementedError:
+        raise ValueError(
+            f"its pixels are encoded as {syntax.name}, which cannot be decoded. Export it uncompressed, as JPEG or "
+            "RLE, or as a video file."
+        ) from None
 
 
 def value(header: pydicom.Dataset, keyword: str) -> Any:

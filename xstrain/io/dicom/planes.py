@@ -11,6 +11,7 @@ from pydicom import Dataset
 from xstrain.io.dicom.files import Pixels, numbers, value
 
 TAGGED = re.compile(r"(?<![a-z])tag|spamm|(?<![a-z])grid", re.IGNORECASE)
+NAMES = ("SeriesDescription", "ProtocolName", "SequenceName", "PulseSequenceName", "ScanOptions")
 # The functional group that holds each element in an enhanced file
 GROUPS = {
     "ImagePositionPatient": "PlanePositionSequence",
@@ -22,6 +23,8 @@ GROUPS = {
     "RescaleSlope": "PixelValueTransformationSequence",
     "RescaleIntercept": "PixelValueTransformationSequence",
     "FrameType": "MRImageFrameTypeSequence",
+    "ComplexImageComponent": "MRImageFrameTypeSequence",
+    "EffectiveEchoTime": "MREchoSequence",
     "Tagging": "MRImagingModifierSequence",
 }
 
@@ -48,26 +51,34 @@ class Plane:
     rescale: tuple[float, float]
 
 
+def modality(header: Dataset) -> str | None:
+    """Echo, or the kind of MR that the names in a header suggest."""
+    if (scanner := value(header, "Modality")) != "MR":
+        return "echo" if scanner == "US" else None
+    return "tagged" if TAGGED.search(str([value(header, key) for key in NAMES])) else "cine"
+
+
 def planes(header: Dataset, pixels: Pixels) -> Iterator[Plane]:
     """The images of a file."""
     shared = value(header, "SharedFunctionalGroupsSequence") or ()
     frames = value(header, "PerFrameFunctionalGroupsSequence") or (None,)
     if len(frames) != pixels.layout["number_of_frames"]:
         raise ValueError(f"its header claims {pixels.layout['number_of_frames']} frames, but describes {len(frames)}.")
-    words = [value(header, key) or "" for key in ("SeriesDescription", "ProtocolName", "SequenceName", "ScanOptions")]
     owner = [value(header, key) for key in ("PatientID", "StudyInstanceUID", "SequenceName", "EchoNumbers")]
     identity, instance = value(header, "SOPInstanceUID") or pixels.path, value(header, "InstanceNumber") or 0
-    is_mr, called_tagged = value(header, "Modality") == "MR", TAGGED.search(str(words))
+    holders = [partial(_holder, header, () if frame is None else (frame, *shared)) for frame in frames]
+    # Enhanced files do not number their echoes, and the echo time itself may differ from one slice's file to the next.
+    echoes = [value(holder("EffectiveEchoTime"), "EffectiveEchoTime") or 0 for holder in holders]
+    echo_times, named = sorted(set(echoes)), modality(header)
     plane = partial(
         Plane,
         pixels=pixels,
         series=value(header, "SeriesInstanceUID"),
         number=value(header, "SeriesNumber"),
-        description=str(words[0]),
+        description=str(value(header, "SeriesDescription") or ""),
         phases=int(value(header, "CardiacNumberOfImages") or 0),
     )
-    for index, frame in enumerate(frames):
-        holder = partial(_holder, header, () if frame is None else (frame, *shared))
+    for index, (holder, echo) in enumerate(zip(holders, echoes, strict=True)):
 
         def first(*keywords: str, holder: Any = holder) -> Any:
             return next((found for key in keywords if (found := value(holder(key), key)) is not None), None)
@@ -77,13 +88,12 @@ def planes(header: Dataset, pixels: Pixels) -> Iterator[Plane]:
         )
         placed = len(position) == 3 and len(orientation) == 6 and any(orientation)
         trigger = first("NominalCardiacTriggerDelayTime", "TriggerTime")
-        tagged = called_tagged or first("Tagging") in ("GRID", "LINE")
-        part = (first("FrameType", "ImageType") or ())[2:4]  # such as magnitude or phase
+        part = (first("FrameType", "ImageType") or ())[2:4], first("ComplexImageComponent"), echo_times.index(echo)
         yield plane(
             index=index,
             identity=(identity, index),
             kind=(*owner, part, pixels.layout["rows"], pixels.layout["columns"], *(round(s, 3) for s in spacing)),
-            modality=("tagged" if tagged else "cine") if is_mr else None,
+            modality="tagged" if first("Tagging") in ("GRID", "LINE") else named,
             position=position if placed else (),
             orientation=orientation if placed else (),
             spacing=spacing,

@@ -14,11 +14,12 @@ from pydicom import Dataset
 from xstrain.io import formats
 from xstrain.io.dicom import cine, files, ultrasound
 from xstrain.io.dicom.files import Pixels, value
-from xstrain.io.dicom.planes import Plane, planes
+from xstrain.io.dicom.planes import Plane, modality, planes
 from xstrain.io.dicom.stacks import Stack, stacks
 from xstrain.io.scan import Choice, Scan, UnreadableFileError, blaming, warn
 
 COLUMNS = ["number", "description", "modality", "frames", "slices", "rows", "columns", "duration"]
+OTHER_DATA = ("FloatPixelData", "DoubleFloatPixelData", "SpectroscopyData")  # of maps and spectra, which have rows too
 
 
 @dataclass(frozen=True)
@@ -89,18 +90,20 @@ def _image(path: Path, expected: bool) -> tuple[Dataset, Pixels | None]:
                 raise ValueError(f"it is truncated or not DICOM. Files of other formats must end in {endings}.")
             return Dataset(), None
         header, pixels = files.read(path, file)
-    kind = header.file_meta.get("MediaStorageSOPClassUID") if pixels is None else None
-    if pixels is None and ("Rows" in header or not len(header) or (kind and "Image Storage" in kind.name)):
+    if pixels or any(keyword in header for keyword in OTHER_DATA):
+        return header, pixels
+    kind = header.file_meta.get("MediaStorageSOPClassUID")
+    if "Rows" in header or not len(header) or (kind and "Image Storage" in kind.name):
         raise ValueError("it ends before its pixels. It is truncated.")
-    return header, pixels
+    return header, None
 
 
 def _loop(header: Dataset, pixels: Pixels, blank: bool) -> _Series:
     count, rows, columns = (pixels.layout[key] for key in ("number_of_frames", "rows", "columns"))
     number, instance = (int(value(header, key) or 0) for key in ("SeriesNumber", "InstanceNumber"))
     times = ultrasound.frame_times(header, count) if count <= pixels.path.stat().st_size else None
-    modality = "echo" if value(header, "Modality") == "US" else None
-    row = [number, value(header, "SeriesDescription") or "", modality, count, ultrasound.slices(header), rows, columns]
+    description, slices = value(header, "SeriesDescription") or "", ultrasound.slices(header)
+    row = [number, description, modality(header), count, slices, rows, columns]
 
     def scan() -> Scan:
         with blaming(pixels.path):

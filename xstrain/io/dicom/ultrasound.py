@@ -10,9 +10,12 @@ from pydicom.pixels import apply_color_lut
 
 from xstrain.io import screen
 from xstrain.io.dicom.files import Pixels, numbers, value
+from xstrain.io.dicom.planes import modality
 from xstrain.io.scan import Scan, warn
 
 CENTIMETRES = 3  # a code of PhysicalUnitsXDirection
+TISSUE = 1  # a code of RegionDataType
+SAME_SCALE = 1e-3  # the share by which two regions' spacings may differ
 FRAME_TIME = 0x00181063
 PHILIPS_SLICES, PHILIPS_SLICE_SPACING = 0x30011001, 0x30011003
 
@@ -23,7 +26,7 @@ def slices(header: Dataset) -> int:
 
 
 def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
-    """A loop, calibrated by its tissue region."""
+    """A loop, calibrated by its regions."""
     depth, echo = slices(header), value(header, "Modality") == "US"
     pixels.check(depth)
     count, rows, columns = (pixels.layout[key] for key in ("number_of_frames", "rows", "columns"))
@@ -31,7 +34,7 @@ def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
     common: dict[str, Any] = {
         "times": times,
         "r_waves": () if times is None else _r_waves(header, times),
-        "modality": "echo" if echo else None,
+        "modality": modality(header),
         "declared": True,
     }
     if depth > 1:
@@ -41,10 +44,10 @@ def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
         steps |= {"z": 10 * abs(_private(header, PHILIPS_SLICE_SPACING, "<f8") or 0)} if steps else {}
         read = partial(pixels.array, slices=depth)
         return Scan(("time", "z", "y", "x"), (count, depth, rows, columns), pixels.dtype, read, True, steps, **common)
-    steps, box = _region(header, pixels)
+    steps, boxes = _regions(header, pixels)
     palette = _palette(header, pixels)
     dtype = pixels.dtype if palette is None and pixels.layout["samples_per_pixel"] == 1 else np.dtype(np.uint8)
-    read = partial(_read_loop, pixels, palette, box, blank and echo)
+    read = partial(_read_loop, pixels, palette, boxes, blank and echo)
     height, width = ratio if len(ratio := numbers(header, "PixelAspectRatio")) == 2 and min(ratio) > 0 else (1, 1)
     shape = (count, rows, columns)
     return Scan(("time", "y", "x"), shape, dtype, read, steps=steps, aspect=width / height, **common)
@@ -66,23 +69,44 @@ def _r_waves(header: Dataset, times: np.ndarray) -> tuple[float, ...]:
     return tuple(sorted({*filter(np.isfinite, offsets)} or {*times[frames].tolist()}))
 
 
-def _region(header: Dataset, pixels: Pixels) -> tuple[dict[str, float], screen.Box | None]:
-    """The spacing and the extent of the first region that shows tissue in 2-D."""
+def _regions(header: Dataset, pixels: Pixels) -> tuple[dict[str, float], list[screen.Box]]:
+    """The spacing of the first 2-D region, and the extent of each that shows tissue at that scale, as in biplane."""
     regions = value(header, "SequenceOfUltrasoundRegions") or ()
-    tissue = [r for r in regions if value(r, "RegionSpatialFormat") == value(r, "RegionDataType") == 1 and _spacing(r)]
-    if not tissue:
-        return _spacing(header) or dict(zip("yx", numbers(header, "PixelSpacing"), strict=False)), None
-    left, top, right, bottom = (
-        value(tissue[0], f"RegionLocation{end}") or 0 for end in ("MinX0", "MinY0", "MaxX1", "MaxY1")
-    )
+    flat = [region for region in regions if value(region, "RegionSpatialFormat") == 1 and _spacing(region)]
+    if not flat:
+        steps = _spacing(header) or dict(zip("yx", numbers(header, "PixelSpacing"), strict=False))
+        placeholder = set(steps.values()) == {1} and value(header, "Modality") != "MR"  # converters fill it in
+        return {} if placeholder else steps, []
+    tissue = [region for region in flat if value(region, "RegionDataType") == TISSUE]
+    first = (tissue or flat)[0]  # colour Doppler may list its own region alone, which has the scale of what it covers
     rows, columns = pixels.layout["rows"], pixels.layout["columns"]
-    if not (left < right <= columns and top < bottom <= rows):  # many scanners count one past the last pixel
+    if not _fits(box := _box(first), rows, columns):
         warn(
-            f"The ultrasound region of {pixels.path.name} ends at ({right}, {bottom}), which does not fit its image "
-            f"of {columns} × {rows}. It was probably resized, so its spacing is not used. Pass spacing= in mm."
+            f"The ultrasound region of {pixels.path.name} ends at ({box[1].stop - 1}, {box[0].stop - 1}), which does "
+            f"not fit its image of {columns} × {rows}. It was probably resized, so its spacing is not used. Pass "
+            "spacing= in mm."
         )
-        return {}, None
-    return _spacing(tissue[0]), (slice(top, bottom + 1), slice(left, right + 1))
+        return {}, []
+    steps = _spacing(first)
+    alike = [region for region in tissue if np.allclose([*_spacing(region).values()], [*steps.values()], SAME_SCALE)]
+    if len(alike) < len(tissue):
+        warn(
+            f"{pixels.path.name} shows tissue at several scales. The spacing is that of its first region, and those "
+            "at other scales are blanked. To measure one of them, pass blank=False and its spacing= in mm."
+        )
+    return steps, [box for box in map(_box, alike) if _fits(box, rows, columns)]
+
+
+def _box(region: Dataset) -> screen.Box:
+    left, top, right, bottom = (
+        value(region, f"RegionLocation{end}") or 0 for end in ("MinX0", "MinY0", "MaxX1", "MaxY1")
+    )
+    return slice(top, bottom + 1), slice(left, right + 1)
+
+
+def _fits(box: screen.Box, *shape: int) -> bool:
+    """Many scanners count one past the last pixel."""
+    return all(side.start < side.stop - 1 <= size for side, size in zip(box, shape, strict=True))
 
 
 def _spacing(region: Dataset, in_cm: bool = False) -> dict[str, float]:
@@ -106,10 +130,10 @@ def _palette(header: Dataset, pixels: Pixels) -> np.ndarray | None:
 
 
 def _read_loop(
-    pixels: Pixels, palette: np.ndarray | None, box: screen.Box | None, blank: bool, run: slice
+    pixels: Pixels, palette: np.ndarray | None, boxes: list[screen.Box], blank: bool, run: slice
 ) -> np.ndarray:
     if pixels.plain and pixels.layout["photometric_interpretation"] == "MONOCHROME2":
-        return screen.cleaned(pixels.array(), blank=blank, box=box)[run]
+        return screen.cleaned(pixels.array(), blank=blank, boxes=boxes)[run]
     decoded = pixels.frames()
     first, space = next(decoded)
     frames: Any = chain([first], (frame for frame, _ in decoded))
@@ -121,4 +145,4 @@ def _read_loop(
     elif first.ndim == 3 and first.itemsize > 1:
         frames = ((frame >> max(bits - 8, 0)).astype(np.uint8) for frame in frames)
     count = pixels.layout["number_of_frames"]
-    return screen.tissue(frames, count, blank=blank, box=box, ybr=space.startswith("YBR"))[run]
+    return screen.tissue(frames, count, blank=blank, boxes=boxes, ybr=space.startswith("YBR"))[run]
