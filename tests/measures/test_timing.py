@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from measures.analytic import END_SYSTOLE, PERIOD, TIMES, anatomy, beat, moving, shrinking
 
-from xstrain import measures
+from xstrain import measures, population
 from xstrain.phantom import Heart
 
 STEP = TIMES[1]
@@ -28,7 +28,7 @@ def curves(times=TIMES, contraction=beat, whole_cycle=True, reference=0, segment
             name: ("segment", np.full(6, value))
             for name, value in {"weight": 1 / 6, "coverage": 1, "quality": 1}.items()
         },
-        {"time": time, "segment": range(7, 13)},
+        {"time": time, "segment": range(7, 13), "segment_name": ("segment", list("abcdef"))},
         {"model": 17, "reference_time": float(time[reference])},
     )
 
@@ -191,7 +191,7 @@ def test_beats_are_split_and_averaged():
     assert each.start.values == pytest.approx([0, 0.8, 1.6])
     assert recording.strain.indices().gcs == pytest.approx(-16)
     assert recording.strain.indices(end_diastole=[0, 0.8, 1.6, 2]).gcs == pytest.approx(-16)
-    assert recording.strain.beats(average=True).strain.indices().gcs == pytest.approx(-16, abs=0.1)
+    assert recording.strain.beats(average=True).strain.indices().gcs == pytest.approx(-16)
 
 
 @pytest.mark.parametrize(("settings", "expected"), [("{}", 0), ('{"drift": false}', -1)])
@@ -273,3 +273,27 @@ def test_a_stack_is_whole_if_most_slices_with_wall_are(whole, expected):
     stack = stack.assign(wall=stack.wall.where(stack.z < stack.z[5], 0))
     motion = moving(stack, shrinking, TIMES[::4], ("z", np.isin(np.arange(stack.sizes["z"]), whole)))
     assert motion.strain.global_strain().whole_cycle == expected
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        curves(),
+        curves(np.arange(105) * STEP, three_beats, whole_cycle=False),
+        curves().strain.beats(average=True, end_systole=0.31),
+    ],
+    ids=["one beat", "several", "end-systole between frames"],
+)
+def test_a_view_that_ends_at_end_systole_keeps_that_value_at_every_later_step(first):
+    half = curves(TIMES[:17:2], lambda time: 0.5 * beat(time), whole_cycle=False).assign_coords(segment=range(1, 7))
+    merged, expected = measures.merge(first, half), (first.strain.indices().gcs.item() - 10) / 2
+    assert merged.strain.indices().gcs == pytest.approx(expected)
+    aligned = population.align([merged]).sel(phase=population.END_SYSTOLE)
+    assert aligned.strain.global_strain().circumferential.item() == pytest.approx(expected)
+
+
+def test_rates_of_joined_loops_are_those_of_each_alone():
+    loops = [curves(), curves(TIMES[:30] / 1.3)]
+    joined = xr.concat(loops, "subject", join="outer", data_vars="all").strain.rates().circumferential
+    for found, loop in zip(joined, loops, strict=True):
+        np.testing.assert_allclose(found.dropna("time"), loop.strain.rates().circumferential)

@@ -151,7 +151,8 @@ def _within(given: Times, times: np.ndarray, name: str) -> np.ndarray:
     instants = np.unique(instants[np.isfinite(instants)])
     if ((instants < times[0] - 1e-6) | (instants > times[-1] + 1e-6)).any():
         raise ValueError(f"{name} must be a time from {times[0]:g} to {times[-1]:g}, not {instants.tolist()}.")
-    return instants
+    nearest = times[np.abs(times - instants[:, None]).argmin(axis=1)]
+    return np.where(np.abs(nearest - instants) < 1e-6, nearest, instants)  # rounding must not move one off its frame
 
 
 def _require_used(given: np.ndarray, frames: np.ndarray, found: Sequence[cycles.Span], count: int) -> None:

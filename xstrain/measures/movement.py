@@ -53,10 +53,15 @@ def rate(curves: xr.Dataset, name: str) -> xr.Variable:
     times, curve = checked_times(curves), curves.variables[name]
     if len(times) < 2:
         raise ValueError("A rate needs at least two frames.")
-    slope, unit = np.gradient(curve.values, times, axis=curve.get_axis_num("time")), curve.attrs.get("units", "%")
-    return xr.Variable(
-        curve.dims, *((slope / 100, {"units": "1/s"}) if unit == "%" else (slope, {"units": f"{unit}/s"}))
-    )
+    values = np.moveaxis(curve.values, axis := curve.get_axis_num("time"), -1)
+    slope, known = np.gradient(values, times, axis=-1), np.isfinite(values)
+    for index in map(tuple, np.argwhere((known.sum(axis=-1) > 1) & ~known.all(axis=-1))):  # joined loops are padded
+        slope[index] = np.nan
+        slope[index][known[index]] = np.gradient(values[index][known[index]], times[known[index]])
+    slope, unit = np.moveaxis(slope, -1, axis), curve.attrs.get("units", "%")
+    if unit == "%":
+        return xr.Variable(curve.dims, slope / 100, {"units": "1/s"})
+    return xr.Variable(curve.dims, slope, {"units": f"{unit}/s"})
 
 
 class _DisplacementGauge:

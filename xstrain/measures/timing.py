@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, split, timed_names
-from xstrain.measures.clocks import averaged, resampled
+from xstrain.measures.clocks import as_loop, averaged
 from xstrain.measures.frames import joined
 from xstrain.measures.segments import curves_of
 
@@ -97,18 +97,6 @@ def one_beat(result: xr.Dataset, purpose: str, end_systole: Times = None, end_di
     if extra := loop_dims(curves):
         raise ValueError(f"{purpose} takes one loop at a time; select one along {extra[0]!r}.")
     return averaged(usable(split(curves, end_systole, end_diastole)))
-
-
-def as_loop(beat: Beat, step: float | None = None) -> xr.Dataset:
-    """A beat as a loop of its own, which like any whole loop stops a frame short of the next beat."""
-    curves = beat.curves.isel(time=slice(-1 if beat.complete else None))
-    if step is not None:
-        count = round(beat.times[-1] / step) + (not beat.complete)
-        curves = resampled(beat.curves, step * np.arange(count))
-    timing = {"end_systole": ((), beat.end_systole, curves["time"].attrs), "whole_cycle": np.int8(beat.complete)}
-    if np.isfinite(beat.rr_interval):
-        timing["rr_interval"] = ((), beat.rr_interval, curves["time"].attrs)
-    return curves.assign(timing).assign_attrs(reference_time=0.0)
 
 
 def instant(loop: xr.Dataset, beat: Beat) -> xr.Variable:

@@ -5,12 +5,12 @@ import xarray as xr
 from scipy import sparse
 
 from xstrain.coordinates import UNCALIBRATED, space_dims, units
-from xstrain.measures.clocks import retimed
+from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import at_nodes, checked_motion, grid_dims, measure
 from xstrain.measures.movement import with_velocities
 from xstrain.measures.pace import PACE_GAUGES
 from xstrain.measures.regions import Regions
-from xstrain.measures.timing import as_loop, one_beat
+from xstrain.measures.timing import one_beat
 
 LEVELS = ("basal", "mid", "apical")
 _VELOCITIES = {"rotation": "rotation_velocity", "twist": "twist_velocity"}
@@ -137,9 +137,7 @@ def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
     """Two recordings' levels, on the clock of the first's beat."""
     if shared := set(first.indexes["level"]) & set(second.indexes["level"]):
         raise ValueError(f"Both motions are at the {shared.pop()} level; twist needs a basal and an apical slice.")
-    beat, other = (one_beat(curves, "Twist") for curves in (first, second))
-    loop, alike = as_loop(beat), units(first, "time") == units(second, "time")
-    matched = retimed(other, loop["time"].values, beat.end_systole, beat.period, same_pace=alike)
+    loop, matched = on_one_clock(one_beat(first, "Twist"), one_beat(second, "Twist"))
     both = xr.concat([part["rotation"].reset_coords(drop=True) for part in (loop, matched)], "level")
     present = [level for level in LEVELS if level in both.indexes["level"]]
     return loop.drop_dims("level").drop_vars("distance", errors="ignore").assign(rotation=both.sel(level=present))

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import xarray as xr
 
-from xstrain.coordinates import units
-from xstrain.measures.clocks import retimed
+from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.pooling import measured_names, weights
 from xstrain.measures.segments import ahasegments
-from xstrain.measures.timing import as_loop, one_beat
+from xstrain.measures.timing import one_beat
 
 SETTINGS = ("model", "layer", "definition", "chamber")
 LISTED = ("view", "modality")  # a merge names each view's, as in "a4c+a2c"
@@ -28,13 +27,8 @@ def merge(*views: xr.Dataset) -> xr.Dataset:
     if not all("segment" in part.dims and "weight" in part for part in parts):
         raise ValueError("Each view must be a motion, or segments from ahasegments().")
     require_alike(parts, "views")
-    first, *others = (one_beat(part, "Merging views") for part in parts)
-    loop = as_loop(first)
-    times, unit = loop["time"].values, units(loop, "time")
-    parts = [loop] + [
-        retimed(beat, times, first.end_systole, first.period, same_pace=units(beat.curves, "time") == unit)
-        for beat in others
-    ]
+    parts = on_one_clock(*(one_beat(part, "Merging views") for part in parts))
+    loop = parts[0]
     numbers = sorted({number for part in parts for number in part.indexes["segment"]})
     names = {
         n: name for part in parts for n, name in zip(part.indexes["segment"], part["segment_name"].values, strict=True)

@@ -6,10 +6,10 @@ import xarray as xr
 from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, units
 from xstrain.measures.beat import Beat, Times
 from xstrain.measures.cavity import DISCS, CavityGauge
-from xstrain.measures.clocks import retimed
+from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import checked_motion, measure
 from xstrain.measures.pace import OUTLINED, endocardial_coverage, wall_gauge
-from xstrain.measures.timing import as_loop, each_loop, one_beat
+from xstrain.measures.timing import each_loop, one_beat
 
 LONG_AXIS_VIEWS = ("a4c", "a2c", "a3c")
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
@@ -123,12 +123,8 @@ def _biplane(first: xr.Dataset, second: xr.Dataset, end_systole: Times, end_dias
     for motion in (first, second):
         require_calibrated(motion, space_dims(motion), "A biplane volume")
     sizes = [measure(motion, lambda still: SizeGauge(still, discs=True), wall_gauge) for motion in (first, second)]
-    beat, other = (
-        one_beat(sizes[0], "A biplane volume", end_systole, end_diastole),
-        one_beat(sizes[1], "A biplane volume"),
-    )
-    loop, alike = as_loop(beat), units(first, "time") == units(second, "time")
-    matched = retimed(other, loop["time"].values, beat.end_systole, beat.period, same_pace=alike)
+    purpose = "A biplane volume"
+    loop, matched = on_one_clock(one_beat(sizes[0], purpose, end_systole, end_diastole), one_beat(sizes[1], purpose))
     discs = (np.stack([10 * part.variables[name].values for name in _DISCS], axis=1) for part in (loop, matched))
     volume = ("time", _stacked_discs(*discs), {"units": "mL"})
     coverage = min((size.variables["endocardial_coverage"] for size in sizes), key=float)
