@@ -5,9 +5,6 @@ import pytest
 from xstrain.cohort import read_subjects
 from xstrain.cohort.settings import parsed
 from xstrain.cohort.subjects import rows
-from xstrain.measures.regions import LAYERS
-from xstrain.measures.segments import MODELS
-from xstrain.tracking import methods
 
 CLEAN = "subject,sequence,labels,frame_time\n007,scans/a.nii,a_gt.nii,0.04\nNA,scans/b.nii,b_gt.nii,\n"
 
@@ -101,12 +98,6 @@ def test_a_dataframe_with_gaps_keeps_its_whole_numbers():
 )
 def test_settings_as_they_are_typed(name, given, value):
     assert parsed({name: given}) == {name: value}
-
-
-def test_settings_take_every_value_that_their_steps_do():
-    known = {"layer": LAYERS, "segment_model": MODELS, "modality": methods.MODALITIES, "method": methods._MODULES}
-    for name, values in known.items():
-        assert [parsed({name: str(value)})[name] for value in values] == list(values)
 
 
 @pytest.mark.parametrize(("name", "given"), [("frame", "1.5"), ("spacing", "nan"), ("apex", "3 4"), ("drift", "maybe")])

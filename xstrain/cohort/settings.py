@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from xstrain.geometry.terms import CHAMBERS, LAYERS, MODELS, RADIALS, VIEWS
 from xstrain.tracking.methods import METHODS, MODALITIES
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -74,7 +75,7 @@ class Setting:
     meaning: str
 
 
-def _choice(step: str, values: Sequence[Any], remark: str) -> Setting:
+def _choice(step: str, values: Iterable[Any], remark: str) -> Setting:
     """One of a few values. A slip is caught here, rather than in every subject after its tracking."""
     named = {str(value): value for value in values}
     *others, last = named
@@ -91,7 +92,7 @@ SETTINGS = {
     "labels_series": Setting("labels", str, "the labels' array, in a file that holds several"),
     "frame": Setting("labels", whole, "the frame that the labels were drawn on, counting from 0"),
     "second_frame": Setting("labels", whole, "the frame that the second labels were drawn on"),
-    "view": _choice("anatomy", ("3d", "sax", "a4c", "a2c", "a3c"), ""),
+    "view": _choice("anatomy", VIEWS, ""),
     "cavity": Setting("anatomy", _labels, "the cavity's label values (default 1), or none"),
     "myocardium": Setting("anatomy", _labels, "the wall's label values (default 2)"),
     "right_ventricle": Setting("anatomy", _labels, "the right ventricle's label values"),
@@ -101,15 +102,15 @@ SETTINGS = {
     "left_wall": Setting("anatomy", point, "a point, such as 'x=40.2 y=31', on the wall shown left by convention"),
     "apex": Setting("anatomy", point, "a point at the endocardial apex, such as 'x=40.2 y=31'"),
     "mirrored": Setting("anatomy", flag, "yes or no: whether a long-axis view is the convention's mirror image"),
-    "chamber": _choice("anatomy", ("lv", "rv", "la"), " (default lv)"),
+    "chamber": _choice("anatomy", CHAMBERS, " (default lv)"),
     "thickness": Setting("anatomy", number, "mm of wall to grow around labels that have only a cavity"),
-    "directions": _choice("anatomy", ("distance", "polar"), " (default distance)"),
+    "directions": _choice("anatomy", RADIALS, " (default distance)"),
     "method": _choice("track", METHODS, " (default wall)"),
     "drift": Setting(
         "track", lambda text: "auto" if text.lower() == "auto" else flag(text), "auto (default), yes or no"
     ),
-    "segment_model": _choice("measure", (16, 17, 18), " segments (default 17)"),
-    "layer": _choice("measure", ("wall", "endocardial", "midwall", "epicardial"), " (default wall)"),
+    "segment_model": _choice("measure", MODELS, " segments (default 17)"),
+    "layer": _choice("measure", LAYERS, " (default wall)"),
 }
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from xstrain.coordinates import SPACE
 from xstrain.geometry.orientation import Clues
 from xstrain.geometry.surfaces import Outline
+from xstrain.geometry.terms import CHAMBERS, RADIALS, VIEWS
 from xstrain.grid import Grid
 from xstrain.options import choose
 
-_VIEWS = {"lv": ("3d", "sax", "a4c", "a2c", "a3c"), "rv": ("sax", "a4c"), "la": ("3d", "a4c", "a2c", "a3c")}
 _ENCLOSED = {"lv": 0.55, "rv": 0.2, "la": 0.4}  # the least share of a cavity's border that is wall
 _SWAPPED = "Check cavity= and myocardium=."
 _ACDC = "ACDC has the right ventricle at 1 and the left-ventricular cavity at 3: pass cavity=3, right_ventricle=1."
@@ -21,10 +21,10 @@ _AT_EDGE = 4.0  # mm within which the middle of an opening is on the image's edg
 
 def options(view: str, chamber: str, directions: str, frame: int, scale: float | None, given: Collection[str]) -> None:
     """Refuse options that are unknown, or that mean nothing in this view."""
-    choose("view", view, _VIEWS["lv"])
-    choose("chamber", chamber, _VIEWS)
-    choose(f"For {chamber=}, view", view, _VIEWS[chamber])
-    choose("directions", directions, ("distance", "polar"))
+    choose("view", view, VIEWS)
+    choose("chamber", chamber, CHAMBERS)
+    choose(f"For {chamber=}, view", view, CHAMBERS[chamber])
+    choose("directions", directions, RADIALS)
     if directions == "polar" and chamber == "rv":
         raise ValueError('The right ventricle is not round, so it has no polar directions: use directions="distance".')
     if not isinstance(frame, int | np.integer) or frame < 0:

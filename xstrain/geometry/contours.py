@@ -11,8 +11,10 @@ from scipy.spatial import KDTree
 from skimage.draw import polygon2mask
 
 from xstrain.geometry.canvas import CAVITY, MYOCARDIUM, Canvas
+from xstrain.geometry.terms import VIEWS
 from xstrain.geometry.vectors import Landmark, distances, dot, in_mm, turned, unit
 from xstrain.grid import Grid
+from xstrain.options import choose
 
 Contour: TypeAlias = xr.DataArray | pd.DataFrame | Mapping[str, Any] | Sequence[Landmark]
 _VERTICES = 240
@@ -35,8 +37,7 @@ def labels_from_contours(
     they also have `z`, and each slice has one contour. Contours are closed in `"sax"` and `"3d"`, and otherwise run
     from hinge to hinge; `closed=False` is for a wall that is not a ring, such as the right ventricle's.
     """
-    if view not in ("3d", "sax", "a4c", "a2c", "a3c"):
-        raise ValueError(f"view must be '3d', 'sax', 'a4c', 'a2c' or 'a3c', not {view!r}.")
+    choose("view", view, VIEWS)
     if (epicardium is None) == (thickness is None) or not (thickness is None or 0 < thickness < np.inf):
         raise ValueError("Pass either an epicardium or a positive thickness=.")
     canvas = Canvas(sequence, frame)

@@ -6,7 +6,9 @@ from functools import cache
 import numpy as np
 import xarray as xr
 
-LEVELS = {"basal": 1 / 6, "mid": 1 / 2, "apical": 5 / 6}  # the height of each third's middle
+from xstrain.geometry.terms import LEVELS, MODELS
+from xstrain.options import choose
+
 _TURN = np.arange(361)
 _SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
 _FOUR = ("anterior", "septal", "inferior", "lateral")
@@ -14,7 +16,7 @@ _FOUR = ("anterior", "septal", "inferior", "lateral")
 
 def segment_names(model: int = 17, chamber: str = "lv") -> dict[int, str]:
     """The name of each segment number in the model of 16, 17 or 18 segments."""
-    _check(model)
+    choose("model", model, MODELS)
     if chamber == "rv":
         return {n: f"{level} free wall" for n, level in enumerate(LEVELS, 1)}
     rings = zip(LEVELS, (_SIX, _SIX, _SIX if model == 18 else _FOUR), strict=True)
@@ -27,7 +29,7 @@ def segment_map(anatomy: xr.Dataset, model: int = 17) -> xr.DataArray:
 
     The models of 16 and 18 segments have no cap: their apical segments meet at the tip.
     """
-    _check(model)
+    choose("model", model, MODELS)
     if "aha" not in anatomy:
         raise ValueError(f"This anatomy has no segments. {_missing(anatomy)} Global strain needs no segments.")
     aha = anatomy["aha"]
@@ -70,11 +72,6 @@ def _table(model: int) -> np.ndarray:
 def thirds(height: np.ndarray) -> np.ndarray:
     """0 for basal, 1 for mid, 2 for apical and 3 for the cap."""
     return (3 * height).clip(0, 3).astype(np.intp)
-
-
-def _check(model: int) -> None:
-    if model not in (16, 17, 18):
-        raise ValueError(f"model must be 16, 17 or 18, not {model!r}.")
 
 
 def _missing(anatomy: xr.Dataset) -> str:

@@ -11,7 +11,9 @@ from xstrain.geometry import clicks, contours, watershed
 from xstrain.geometry.build import anatomy
 from xstrain.geometry.canvas import Canvas
 from xstrain.geometry.orientation import LEFT_WALL
+from xstrain.geometry.terms import APICAL_VIEWS
 from xstrain.geometry.vectors import distances
+from xstrain.options import choose
 
 CONTOURS = ("endocardium", "epicardium")
 _HANDLES = 13
@@ -21,8 +23,7 @@ class Tracing:
     """`points` maps each contour and landmark to its points, as (point, [y, x]) in mm."""
 
     def __init__(self, canvas: Canvas, view: str, thickness: float | None, options: dict[str, Any]) -> None:
-        if view not in ("sax", *LEFT_WALL):
-            raise ValueError(f"A wall is drawn on a slice, so view must be 'sax', 'a4c', 'a2c' or 'a3c', not {view!r}.")
+        choose("A wall is drawn on a slice, so view", view, ("sax", *APICAL_VIEWS))
         self.canvas, self.view, self.thickness, self.options = canvas, view, thickness, dict(options)
         chamber = options.get("chamber", "lv")
         self.closed = view == "sax" and chamber == "lv"

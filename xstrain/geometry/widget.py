@@ -13,7 +13,8 @@ from bokeh.palettes import Greys256
 from bokeh.plotting import figure
 
 from xstrain.geometry.canvas import Canvas
-from xstrain.geometry.segments import LEVELS, segment_map, thirds
+from xstrain.geometry.segments import segment_map, thirds
+from xstrain.geometry.terms import LEVELS
 from xstrain.geometry.tracing import CONTOURS, Tracing
 
 _COLOURS = {"endocardium": "#e69f00", "epicardium": "#56b4e9", "inferior_insertion": "#cc79a7"}

@@ -33,7 +33,8 @@ class Gauge(Protocol):
         """The result, from the readings of all frames."""
 
 
-Prepare = Callable[[xr.Dataset], Gauge | None]  # None where the measure does not apply
+Prepare = Callable[[xr.Dataset], Sequence[Gauge]]
+Prepared = tuple[xr.Dataset, Sequence[Gauge]]  # what is known without reading a frame, and the gauges
 
 
 def checked_motion(motion: xr.Dataset, purpose: str, *, anatomy: bool = True) -> xr.Dataset:
@@ -77,7 +78,7 @@ def at_nodes(still: xr.Dataset, name: str, nodes: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(values.reshape(-1, *values.shape[len(dims) :])[nodes], 0, -1))
 
 
-def measure(motion: xr.Dataset, *gauges: Prepare) -> xr.Dataset:
+def measure(motion: xr.Dataset, gauges: Prepare) -> xr.Dataset:
     """What the gauges make of a checked motion. A lazy motion is computed once for them all."""
     single = "time" not in motion.dims
     if single:
@@ -103,7 +104,7 @@ def joined(parts: Sequence[xr.Dataset], dims: Sequence[Any], shape: Sequence[int
     return xr.concat(rows, dims[0], data_vars="all", coords="different", compat="equals", join="outer")
 
 
-def _loop(motion: xr.Dataset, gauges: Sequence[Prepare], run: Schedule) -> Any:
+def _loop(motion: xr.Dataset, gauges: Prepare, run: Schedule) -> Any:
     still = motion.drop_dims("time")
     lazy = {name: variable for name, variable in still.variables.items() if variable.chunks is not None}
     computed = [[name, variable.dims, run.split(variable.data[None])[0]] for name, variable in lazy.items()]
@@ -112,22 +113,22 @@ def _loop(motion: xr.Dataset, gauges: Sequence[Prepare], run: Schedule) -> Any:
     return run.call(_label, prepared, [run.call(_read, prepared, frame) for frame in frames])
 
 
-def _prepare(still: xr.Dataset, computed: list[Any], gauges: Sequence[Prepare]) -> tuple[xr.Dataset, list[Gauge]]:
+def _prepare(still: xr.Dataset, computed: list[Any], gauges: Prepare) -> Prepared:
     still = still.assign({name: (dims, values) for name, dims, values in computed})
     cycle = xr.Dataset()
     if "whole_cycle" in still:
         # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
         votes = whole_cycles(still)
         cycle["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
-    return cycle, [gauge for prepare in gauges if (gauge := prepare(still))]
+    return cycle, gauges(still)
 
 
-def _read(prepared: tuple[xr.Dataset, list[Gauge]], displacement: np.ndarray) -> list[np.ndarray]:
+def _read(prepared: Prepared, displacement: np.ndarray) -> list[np.ndarray]:
     field = np.ascontiguousarray(displacement, np.float32)
     return [gauge.read(field.reshape(-1, field.shape[-1])) for gauge in prepared[1]]
 
 
-def _label(prepared: tuple[xr.Dataset, list[Gauge]], readings: list[list[np.ndarray]]) -> xr.Dataset:
+def _label(prepared: Prepared, readings: list[list[np.ndarray]]) -> xr.Dataset:
     cycle, gauges = prepared
     series = zip(gauges, zip(*readings, strict=True), strict=True)
     parts = [gauge.label(np.stack(values)) for gauge, values in series]

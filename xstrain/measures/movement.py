@@ -4,11 +4,12 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, units
+from xstrain.geometry.terms import LAYERS, MODELS
 from xstrain.measures.beat import checked_times, timed_names
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import PACE_GAUGES
-from xstrain.measures.regions import LAYERS, Regions
-from xstrain.measures.segments import MODELS, curves_of
+from xstrain.measures.pace import pace_gauges
+from xstrain.measures.regions import Regions
+from xstrain.measures.segments import curves_of
 from xstrain.measures.strains import PACES
 from xstrain.options import choose
 
@@ -36,7 +37,7 @@ def kinematics(motion: xr.Dataset, *, model: int | None = 17, layer: str = "wall
     choose("layer", layer, LAYERS)
     motion = checked_motion(motion, "Displacement")
     require_calibrated(motion, space_dims(motion), "Displacement")
-    result = measure(motion, lambda still: _DisplacementGauge(Regions.of_model(still, model, layer)), *PACE_GAUGES)
+    result = measure(motion, lambda still: [_DisplacementGauge(still, model, layer), *pace_gauges(still)])
     result = with_velocities(result, {f"{d}_displacement": f"{d}_velocity" for d in motion.indexes["direction"]})
     return result if model else result.isel(segment=0, drop=True)
 
@@ -65,8 +66,9 @@ def rate(curves: xr.Dataset, name: str) -> xr.Variable:
 
 
 class _DisplacementGauge:
-    def __init__(self, regions: Regions) -> None:
-        self._regions, self._basis = regions, regions["basis"]
+    def __init__(self, still: xr.Dataset, model: int | None, layer: str) -> None:
+        self._regions = Regions.of_model(still, model, layer)
+        self._basis = self._regions["basis"]
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
         along = np.einsum("dcn,nc->dn", self._basis, displacement[self._regions.nodes])

@@ -11,18 +11,16 @@ from xstrain.measures.strains import strains
 OUTLINED = 0.85  # the share of the endocardium that must be measured: what is only filled in hardly moves, or drifts
 
 
-def cavity_gauge(still: xr.Dataset) -> Gauge | None:
+def pace_gauges(still: xr.Dataset) -> list[Gauge]:
     """The cavity times the beat, except the right ventricle's: its septum is not tracked, so its size is unknown."""
-    return None if still.attrs.get("chamber") == "rv" else CavityGauge(still)
+    if still.attrs.get("chamber") == "rv":
+        return [WallGauge(still)]
+    return [CavityGauge(still), *stand_in(still, endocardial_coverage(still))]
 
 
-def wall_gauge(still: xr.Dataset) -> Gauge | None:
-    """The measured wall times the beat where the cavity cannot."""
-    outlined = still.attrs.get("chamber") != "rv" and endocardial_coverage(still) >= OUTLINED
-    return None if outlined else WallGauge(still)
-
-
-PACE_GAUGES = (cavity_gauge, wall_gauge)
+def stand_in(still: xr.Dataset, coverage: float) -> list[Gauge]:
+    """The measured wall times the beat where too little of the endocardium was measured."""
+    return [] if coverage >= OUTLINED else [WallGauge(still)]
 
 
 def endocardial_coverage(still: xr.Dataset) -> float:

@@ -6,11 +6,10 @@ from scipy import sparse
 
 from xstrain.coordinates import grid_of, space_dims
 from xstrain.geometry import segment_map, segment_names
+from xstrain.geometry.terms import LAYERS
 from xstrain.measures import trust
 from xstrain.measures.differences import Deformation
 from xstrain.measures.frames import at_nodes, grid_dims
-
-LAYERS = {"wall": None, "endocardial": 0.0, "midwall": 0.5, "epicardial": 1.0}  # each surface's depth
 
 
 class Regions:

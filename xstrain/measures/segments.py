@@ -6,15 +6,14 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from xstrain.geometry.terms import LAYERS, MODELS
 from xstrain.measures import trust
-from xstrain.measures.frames import Prepare, checked_motion, measure
-from xstrain.measures.pace import PACE_GAUGES
+from xstrain.measures.frames import Gauge, checked_motion, measure
+from xstrain.measures.pace import pace_gauges
 from xstrain.measures.pooling import excluded_numbers, pooled
-from xstrain.measures.regions import LAYERS, Regions
+from xstrain.measures.regions import Regions
 from xstrain.measures.strains import DEFINITIONS, EXTRAS, strain_names, strains
 from xstrain.options import choose
-
-MODELS = (16, 17, 18)
 
 
 def ahasegments(
@@ -53,7 +52,7 @@ def ahasegments(
     """
     choose("model", model, MODELS)
     motion = checked_motion(motion, "Segmental strain")
-    return measure(motion, *strain_gauges(motion, model, layer, definition, include))
+    return _measured(motion, model, layer, definition, include)
 
 
 def global_strain(
@@ -74,7 +73,7 @@ def global_strain(
     if "displacement" in result:
         motion = checked_motion(result, "Global strain")
         model = division(motion, exclude=exclude)
-        result = measure(motion, *strain_gauges(motion, model, layer or "wall", definition or "lagrangian", include))
+        result = _measured(motion, model, layer or "wall", definition or "lagrangian", include)
     elif layer or definition or include:
         raise ValueError("These segments are already measured: pass layer=, definition= or include= to ahasegments().")
     return pooled(result, exclude)
@@ -85,7 +84,7 @@ def curves_of(result: xr.Dataset, purpose: str, *, model: int = 17, layer: str =
     if "displacement" not in result:
         return result
     motion = checked_motion(result, purpose)
-    return shown(measure(motion, *strain_gauges(motion, division(motion, model), layer, "lagrangian", ())))
+    return shown(_measured(motion, division(motion, model), layer, "lagrangian", ()))
 
 
 def division(motion: xr.Dataset, model: int = 17, exclude: Collection[int] = ()) -> int | None:
@@ -99,10 +98,9 @@ def shown(segments: xr.Dataset) -> xr.Dataset:
     return segments if "model" in segments.attrs else pooled(segments)
 
 
-def strain_gauges(
+def _measured(
     motion: xr.Dataset, model: int | None, layer: str, definition: str, include: Collection[str]
-) -> list[Prepare]:
-    """What measures the segments, once the options are checked. The other gauges time the beat."""
+) -> xr.Dataset:
     choose("layer", layer, LAYERS)
     choose("definition", definition, DEFINITIONS)
     include = [include] if isinstance(include, str) else list(include)
@@ -111,10 +109,10 @@ def strain_gauges(
     if "area" in include and motion.sizes["direction"] < 3:
         raise ValueError("Area strain needs both circumferential and longitudinal motion, so a 3-D sequence.")
 
-    def strain(still: xr.Dataset) -> StrainGauge:
-        return StrainGauge(Regions.of_model(still, model, layer), definition, include)
+    def gauges(still: xr.Dataset) -> list[Gauge]:
+        return [StrainGauge(Regions.of_model(still, model, layer), definition, include), *pace_gauges(still)]
 
-    return [strain, *PACE_GAUGES]
+    return measure(motion, gauges)
 
 
 class StrainGauge:

@@ -7,7 +7,7 @@ from xstrain.coordinates import require_calibrated, space_dims
 from xstrain.measures.beat import Times, checked_times
 from xstrain.measures.extremes import peaks
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import PACE_GAUGES
+from xstrain.measures.pace import pace_gauges
 from xstrain.measures.regions import Regions
 from xstrain.measures.segments import StrainGauge
 from xstrain.options import choose
@@ -33,7 +33,7 @@ def activation(
     if "angle" not in motion or "aha" not in motion:
         raise ValueError("An activation map needs an anatomy with its landmarks, and for one slice its level.")
 
-    curves = measure(motion, lambda still: StrainGauge(Regions(still, _patches(still))), *PACE_GAUGES)
+    curves = measure(motion, lambda still: [StrainGauge(Regions(still, _patches(still))), *pace_gauges(still)])
     found = peaks(curves, end_systole=end_systole, end_diastole=end_diastole)
     names = {f"{direction}_{name}": name for name in ("onset", "time_to_peak")}
     found = found[[*names, "quality"]].rename(names).reindex(segment=1 + np.arange(RINGS * SPOKES))

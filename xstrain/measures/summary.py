@@ -8,19 +8,22 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS, UNCALIBRATED, units
+from xstrain.geometry.terms import LAYERS
 from xstrain.measures import trust
 from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, timed_names, timeless
 from xstrain.measures.clocks import mean_of
 from xstrain.measures.dyssynchrony import dyssynchrony
 from xstrain.measures.extremes import beat_peaks
-from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import wall_gauge
+from xstrain.measures.frames import Gauge, checked_motion, measure
+from xstrain.measures.pace import pace_gauges
 from xstrain.measures.pooling import DESCRIPTORS, pooled, without
-from xstrain.measures.segments import division, shown, strain_gauges
+from xstrain.measures.regions import Regions
+from xstrain.measures.segments import StrainGauge, division, shown
 from xstrain.measures.strains import PACES
 from xstrain.measures.timing import each_loop, instant
 from xstrain.measures.twist import RotationGauge, unknown_rotation, with_twist
-from xstrain.measures.volumes import NO_RIGHT_VENTRICLE, SizeGauge, ejection, size_notes
+from xstrain.measures.volumes import NO_RIGHT_VENTRICLE, ejection, size_gauges, size_notes
+from xstrain.options import choose
 
 GLOBALS = {"longitudinal": "gls", "circumferential": "gcs", "radial": "grs", "area": "gas"}
 _KINDS = {
@@ -87,9 +90,15 @@ def _survey(motion: xr.Dataset, model: int, layer: str, exclude: Collection[int]
     """Every curve that the indices are taken from, and notes on those that this motion cannot give."""
     motion = checked_motion(motion, "A table of indices")
     divided, chamber = division(motion, model, exclude), motion.attrs.get("chamber", "lv")
-    strain, *_ = strain_gauges(motion, divided, layer, "lagrangian", ["area"] * (motion.sizes["direction"] == 3))
+    choose("layer", layer, LAYERS)
     turning = "z" in motion.dims and not unknown_rotation(motion)
-    curves = measure(motion, strain, *[SizeGauge] * (chamber != "rv"), wall_gauge, *[RotationGauge] * turning)
+
+    def gauges(still: xr.Dataset) -> list[Gauge]:
+        strain = StrainGauge(Regions.of_model(still, divided, layer), include=["area"])
+        cavity = pace_gauges(still) if chamber == "rv" else size_gauges(still)
+        return [strain, *cavity, *([RotationGauge(still)] if turning else [])]
+
+    curves = measure(motion, gauges)
     notes = [NO_RIGHT_VENTRICLE] * (chamber == "rv")
     if divided is None and chamber == "lv":
         notes.append("Without landmarks, or a slice's level, there is no twist or dyssynchrony.")

@@ -5,14 +5,14 @@ import xarray as xr
 from scipy import sparse
 
 from xstrain.coordinates import UNCALIBRATED, space_dims, units
+from xstrain.geometry.terms import LEVELS
 from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import at_nodes, checked_motion, grid_dims, measure
 from xstrain.measures.movement import with_velocities
-from xstrain.measures.pace import PACE_GAUGES
+from xstrain.measures.pace import pace_gauges
 from xstrain.measures.regions import Regions
 from xstrain.measures.timing import one_beat
 
-LEVELS = ("basal", "mid", "apical")
 _VELOCITIES = {"rotation": "rotation_velocity", "twist": "twist_velocity"}
 
 
@@ -108,7 +108,7 @@ class RotationGauge:
         return self._regions.mean(np.degrees(angles))
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
-        levels = np.array(LEVELS, object)[self._regions.numbers - 1]
+        levels = np.array(list(LEVELS), object)[self._regions.numbers - 1]
         result = xr.Dataset({"rotation": (("time", "level"), readings, {"units": "deg"})}, {"level": levels})
         return result if self._distance is None else result.assign(distance=((), self._distance, {"units": "mm"}))
 
@@ -130,7 +130,7 @@ def _levels(motion: xr.Dataset) -> xr.Dataset:
     motion = checked_motion(motion, "Rotation")
     if reason := unknown_rotation(motion):
         raise ValueError(reason)
-    return measure(motion, RotationGauge, *PACE_GAUGES)
+    return measure(motion, lambda still: [RotationGauge(still), *pace_gauges(still)])
 
 
 def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:

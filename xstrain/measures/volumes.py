@@ -4,14 +4,14 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, units
+from xstrain.geometry.terms import APICAL_VIEWS
 from xstrain.measures.beat import Beat, Times
 from xstrain.measures.cavity import DISCS, CavityGauge
 from xstrain.measures.clocks import on_one_clock
-from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import OUTLINED, endocardial_coverage, wall_gauge
+from xstrain.measures.frames import Gauge, checked_motion, measure
+from xstrain.measures.pace import OUTLINED, endocardial_coverage, stand_in
 from xstrain.measures.timing import each_loop, one_beat
 
-LONG_AXIS_VIEWS = ("a4c", "a2c", "a3c")
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
 _RATIOS = {"volume": "ejection_fraction", "area": "fractional_area_change"}
 _DISCS = ["length", *(f"width_{n}" for n in range(DISCS))]
@@ -48,7 +48,7 @@ def volume(
     if motion.attrs.get("chamber") == "rv":
         raise ValueError(f"{NO_RIGHT_VENTRICLE} Use global_strain().")
     if other is None:
-        curves = measure(motion, SizeGauge, wall_gauge)
+        curves = measure(motion, size_gauges)
     else:
         curves = _biplane(motion, checked_motion(other, "Volume"), end_systole, end_diastole)
         end_systole = end_diastole = None
@@ -83,17 +83,23 @@ def size_notes(loop: xr.Dataset) -> list[str]:
     return ["The cavity is cropped or has no valve, so its size and ejection are missing."] * unknown
 
 
+def size_gauges(still: xr.Dataset, discs: bool = False) -> list[Gauge]:
+    """What measures the cavity, and times the beat."""
+    coverage = endocardial_coverage(still)
+    return [SizeGauge(still, coverage, discs), *stand_in(still, coverage)]
+
+
 class SizeGauge(CavityGauge):
     """The cavity's volume and area as well as its change; with `discs`, also its length and widths."""
 
-    def __init__(self, still: xr.Dataset, discs: bool = False) -> None:
+    def __init__(self, still: xr.Dataset, coverage: float, discs: bool) -> None:
         super().__init__(still)
         self._solid, self._keeps_discs = len(space_dims(still)) == 3, discs
         self._calibrated = units(still, "x") not in UNCALIBRATED
-        self._by_discs = still.attrs.get("view") in LONG_AXIS_VIEWS and still.attrs.get("chamber", "lv") == "lv"
+        self._by_discs = still.attrs.get("view") in APICAL_VIEWS and still.attrs.get("chamber", "lv") == "lv"
         self._by_discs &= bool(self.outlines)
         self._stack = "z" in still.dims and not self._solid
-        self._coverage = endocardial_coverage(still) if self.outlines else 0.0
+        self._coverage = coverage if self.outlines else 0.0
         cropped = any(still["cavity"].isel({dim: [0, -1]}).max() > 0.5 for dim in space_dims(still))
         self._trusted = not cropped and self._coverage >= OUTLINED
 
@@ -122,7 +128,7 @@ def _biplane(first: xr.Dataset, second: xr.Dataset, end_systole: Times, end_dias
         raise ValueError(f"The biplane method needs an 'a4c' and an 'a2c' view of the left ventricle, not {views}.")
     for motion in (first, second):
         require_calibrated(motion, space_dims(motion), "A biplane volume")
-    sizes = [measure(motion, lambda still: SizeGauge(still, discs=True), wall_gauge) for motion in (first, second)]
+    sizes = [measure(motion, lambda still: size_gauges(still, discs=True)) for motion in (first, second)]
     purpose = "A biplane volume"
     loop, matched = on_one_clock(one_beat(sizes[0], purpose, end_systole, end_diastole), one_beat(sizes[1], purpose))
     discs = (np.stack([10 * part.variables[name].values for name in _DISCS], axis=1) for part in (loop, matched))

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from xstrain import geometry
 from xstrain.geometry.orientation import LEFT_WALL
+from xstrain.geometry.terms import LEVELS
 from xstrain.measures import trust
 from xstrain.measures.frames import at_nodes, checked_motion
 from xstrain.options import choose
@@ -15,7 +16,7 @@ from xstrain.plot.waiting import computed
 
 ROWS, COLUMNS = 36, 440
 LONG_AXES = {view: (left, (left + 180) % 360) for view, left in LEFT_WALL.items()}  # the angles of its two walls
-RINGS = ("basal", "mid", "apical")
+RINGS = tuple(LEVELS)
 
 
 def mmode(
