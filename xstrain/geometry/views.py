@@ -47,8 +47,9 @@ class Chamber:
 
     def long_axis(self, apex: np.ndarray | None) -> LongAxis:
         lining = self.shell.lining
-        if self.setting.chamber == "rv":
-            return LongAxis.along_free_wall(lining, self.centre, apex)
+        if self.setting.chamber == "rv":  # a traced wall's cavity is a sliver, which thins out before the wall ends
+            feet = self.grid.nodes() - self.shell.endocardium[..., None] * self.shell.radial
+            return LongAxis.along_free_wall(feet[self.tissues.muscle], self.centre, apex)
         base, gap = valve(self.grid, self.outline.opening, self.setting.scale)
         if self.setting.chamber == "lv":
             checks.closed_apex(gap, bool(len(self.setting.edge)))
