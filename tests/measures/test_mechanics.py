@@ -50,6 +50,14 @@ def test_twist_and_torsion(view):
     assert found.torsion == pytest.approx(2.5, rel=0.01)
 
 
+def test_torsion_is_over_the_end_diastolic_length_of_a_wall_drawn_in_systole():
+    def filling(place):  # from end-systole, where it is drawn, the ventricle lengthens by a quarter
+        return twisting(place) | {"z": place.z * (1 + 0.25 * beat(place.time))}
+
+    found = moving(anatomy("3d"), filling, SPARSE).strain.rotation().sel(time=END_SYSTOLE)
+    assert found.torsion == pytest.approx(2.5 / 1.25, rel=0.01)
+
+
 def test_tilting_the_heart_does_not_twist_it():
     def tilted(place):
         moved, angle = twisting(place), 0.4 * beat(place.time)

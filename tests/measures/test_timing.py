@@ -297,3 +297,32 @@ def test_rates_of_joined_loops_are_those_of_each_alone():
     joined = xr.concat(loops, "subject", join="outer", data_vars="all").strain.rates().circumferential
     for found, loop in zip(joined, loops, strict=True):
         np.testing.assert_allclose(found.dropna("time"), loop.strain.rates().circumferential)
+
+
+@pytest.mark.parametrize("shift", [-0.3, 0.2, 0.5, 60])
+def test_r_waves_are_not_read_on_another_clock(shift):
+    loop = curves().assign_attrs(r_waves=[0, PERIOD], duration=TIMES[-1])
+    row = loop.assign_coords(time=loop.time + shift).strain.indices()
+    assert [row.gcs, row.heart_rate, row.end_systole] == pytest.approx([-20, 75, END_SYSTOLE + shift])
+
+
+def test_an_r_wave_in_a_half_empty_ventricle_is_noted():
+    assert "far from its end-diastolic size" in curves().assign_attrs(r_waves=[0.52]).strain.indices().notes.item()
+    assert not curves().assign_attrs(r_waves=[0.04]).strain.indices().notes.item().count("far from")
+
+
+def test_frame_times_can_be_assigned_after_tracking():
+    assert curves().assign_attrs(duration=len(TIMES) - 1.0).strain.indices().heart_rate == pytest.approx(75)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("times", "pace"), [(TIMES, 1), (TIMES[:20], 2), (TIMES / 1.3, 1.3)])
+def test_joined_subjects_do_not_take_the_first_ones_timing(order, times, pace):
+    first = curves(contraction=lambda time: beat(time - 0.2), reference=10).assign_attrs(r_waves=[0.2])
+    loops = [first.assign_attrs(duration=TIMES[-1]), curves(times, lambda time: beat(pace * time))]
+    loops[1].attrs["duration"] = times[-1]
+    joined = xr.concat(loops[::order], "subject", join="outer", data_vars="all")
+    assert joined.strain.indices().heart_rate.values[::order] == pytest.approx([75, 75 * pace])
+    aligned = population.align(joined).circumferential
+    np.testing.assert_allclose(aligned.sel(phase=population.END_SYSTOLE), -20)
+    assert aligned.notnull().all()

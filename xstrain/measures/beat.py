@@ -1,7 +1,7 @@
 """One heartbeat of any measure, counted from its own end-diastole."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,11 +43,17 @@ class Beat:
     def period(self) -> float:
         return float(self.times[-1]) if self.complete else np.nan
 
+    @property
+    def starts_full(self) -> bool:
+        size = _size(self.curves)
+        return not size.max() - size[0] > cycles.CONTRACTION * np.ptp(size)
+
 
 def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = None) -> list[Beat]:
     """The complete beats of one loop, or else its first partial one, or else none."""
     size = _size(loop)
-    loop, size = loop.isel(time=np.isfinite(size)), size[np.isfinite(size)]  # joined loops are padded
+    if not (known := np.isfinite(size)).all():  # joining pads loops, and gives them all the first one's attributes
+        loop, size = timeless(loop.isel(time=known)), size[known]
     times, count = checked_times(loop), len(size)
     if count < 2:
         return []
@@ -56,9 +62,12 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
 
     # Everything is zero in the reference frame. That still finds it after the clock has been reassigned.
     still = times[np.abs(size) < 1e-3]
+    reference, step = loop.attrs.get("reference_time"), np.median(np.diff(times))
+    reassigned = reference is not None and len(still) > 0 and np.abs(still - reference).min() > step / 2
+    r_waves = np.unique(np.asarray([] if reassigned else loop.attrs.get("r_waves", []), float))
     # A whole loop is repeated, so that a beat can run over its seam. One that was cut since still claims to be whole.
-    step = np.median(np.diff(times))
-    uncut = len(still) > 0 and abs(loop.attrs.get("duration", np.ptp(times)) - np.ptp(times)) < 0.99 * step
+    duration = loop.attrs.get("duration", 0)
+    uncut = len(still) > 0 and (duration < np.ptp(times) + 0.99 * step or duration == count - 1)  # it counted frames
     closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size, _drift(loop) is True)
     shifts = (np.ptp(times) + step) * np.array([-1, 0, 1, 2] if closed else [0])[:, None]
     clock, size, first = (times + shifts).ravel(), np.tile(size, len(shifts)), count * closed
@@ -67,8 +76,7 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         gaps = np.abs((instants + shifts).T.reshape(-1, 1) - clock)
         return gaps.argmin(axis=1)[gaps.min(axis=1) <= np.diff(clock).max() / 2]
 
-    references = frames(still[np.argsort(np.abs(still - loop.attrs.get("reference_time", 0)))[:1]])
-    r_waves = np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
+    references = frames(still[np.argsort(np.abs(still - (reference or 0)))[:1]])
     waves = frames(r_waves)
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
@@ -105,9 +113,10 @@ def timed_names(curves: xr.Dataset) -> list[str]:
     return [str(name) for name in curves.data_vars if "time" in curves.variables[name].dims]
 
 
-def timeless(attrs: dict[str, Any]) -> dict[str, Any]:
-    """The attributes that stay true on another clock than the recording's."""
-    return {name: value for name, value in attrs.items() if name not in ("reference_time", "duration", "r_waves")}
+def timeless(curves: xr.Dataset, names: Collection[str] = ("reference_time", "duration", "r_waves")) -> xr.Dataset:
+    """The same, without attributes that are true only on the recording's own clock."""
+    kept = {name: value for name, value in curves.attrs.items() if name not in names}
+    return curves.drop_attrs(deep=False).assign_attrs(kept)
 
 
 def checked_times(curves: xr.Dataset) -> np.ndarray:
@@ -207,4 +216,4 @@ def _restarted(curves: xr.Dataset, at_reference: bool, complete: bool) -> xr.Dat
         if closing and not unit.endswith("/s"):
             values = values - (values.isel(time=-1) - values.isel(time=0)) * (clock / clock[-1])
         changed[name] = old.copy(data=values.data)
-    return curves.assign(changed).drop_attrs(deep=False).assign_attrs(timeless(curves.attrs))
+    return timeless(curves.assign(changed))

@@ -126,7 +126,7 @@ def _row(loop: xr.Dataset, beats: list[Beat], exclude: Collection[int], notes: l
     )
     for name in row.data_vars:
         row.variables[name].attrs = {"long_name": str(name).replace("_", " ")} | row.variables[name].attrs
-    return row.assign_attrs(timeless(loop.attrs))
+    return timeless(row.assign_attrs(loop.attrs))
 
 
 def _of_beat(beat: Beat, exclude: Collection[int]) -> xr.Dataset:
@@ -166,6 +166,9 @@ def _notes(loop: xr.Dataset, beats: list[Beat], overall: xr.Dataset) -> list[str
     reasons = {
         "The wall is already contracting fast in the first frame. If that is after end-diastole, strain and ejection "
         "are understated.": first.starts_late,
+        "The cavity is far from its end-diastolic size where the beat starts. Check the R waves, or end_diastole=.": (
+            not first.starts_full
+        ),
         "Some views end before the beat does, so their segments have no whole-beat peaks or timing.": any(
             (gap[-2] & ~gap[0]).any() for gap in gaps
         ),

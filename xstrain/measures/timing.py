@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, split, timed_names
+from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, split, timed_names, timeless
 from xstrain.measures.clocks import as_loop, averaged
 from xstrain.measures.frames import joined
 from xstrain.measures.segments import curves_of
@@ -58,11 +58,8 @@ def each_loop(
     end_diastole: Times = None,
 ) -> xr.Dataset:
     """Call a function on each loop and its beats, and join the results along dims such as `subject`."""
-    curves = curves.compute()
-    extra = loop_dims(curves)
+    curves, extra = separable(curves.compute()), loop_dims(curves)
     shape = [curves.sizes[dim] for dim in extra]
-    if np.prod(shape) > 1:  # joining keeps the first loop's attributes, and its ECG is not the others'
-        curves.attrs = {name: value for name, value in curves.attrs.items() if name != "r_waves"}
     parts = []
     for index in np.ndindex(*shape):
         loop = curves.isel(dict(zip(extra, index, strict=True)))
@@ -82,6 +79,11 @@ def loop_dims(curves: xr.Dataset) -> list[str]:
     """The dims, such as `subject`, along which there are several loops."""
     dims = (dim for name in timed_names(curves) for dim in curves.variables[name].dims)
     return [str(dim) for dim in dict.fromkeys(dims) if dim not in _OWN_DIMS]
+
+
+def separable(curves: xr.Dataset) -> xr.Dataset:
+    """Loops that can be taken apart. Joining them kept the first one's R waves, which are not the others'."""
+    return timeless(curves, ["r_waves"]) if any(curves.sizes[dim] > 1 for dim in loop_dims(curves)) else curves
 
 
 def usable(found: list[Beat]) -> list[Beat]:

@@ -1,11 +1,14 @@
 """Rotation about the long axis, and the twist between base and apex."""
 
+from math import dist
+
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
 from xstrain.coordinates import UNCALIBRATED, space_dims, units
 from xstrain.geometry.terms import LEVELS
+from xstrain.geometry.vectors import dot, unit
 from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import at_nodes, checked_motion, grid_dims, measure
 from xstrain.measures.movement import with_velocities
@@ -33,7 +36,7 @@ def rotation(motion: xr.Dataset, other: xr.Dataset | None = None, *, distance: f
     rotation, rotation_velocity
         Along `level`. Velocities need frame times.
     twist, twist_velocity, torsion
-        Apical less basal rotation, where there are both; torsion divides it by their distance at rest, in cm.
+        Apical less basal rotation, where there are both; torsion divides it by their greatest distance, in cm.
     """
     if distance is not None and (other is None or not distance > 0):
         raise ValueError("distance is a positive length in mm, between the slices `motion` and `other`.")
@@ -92,7 +95,7 @@ class RotationGauge:
         axis = np.zeros(len(dims))
         if len(dims) == 3:
             axis = np.eye(3)[0] if stacked else _long_axis(places, at_nodes(still, "height", self._nodes))
-        self._distance = None
+        self._distance, self._rest = None, self._centres @ self._places
         if {0, 2} <= set(thirds) and units(still, "z") not in UNCALIBRATED:
             basal, apical = (np.average(places @ axis, weights=weights * (thirds == n)) for n in (0, 2))
             self._distance = abs(apical - basal)
@@ -103,14 +106,26 @@ class RotationGauge:
         self._onwards = _across(_across(circumferential, axis), self._outwards)
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        offsets = self._offsets(self._places + displacement[self._nodes])
-        angles = np.arctan2((offsets * self._onwards).sum(axis=1), (offsets * self._outwards).sum(axis=1))
-        return self._regions.mean(np.degrees(angles))
+        places = self._places + displacement[self._nodes]
+        offsets = self._offsets(places)
+        angles = np.arctan2(dot(offsets, self._onwards), dot(offsets, self._outwards))
+        return np.r_[self._regions.mean(np.degrees(angles)), self._stretch(places)]
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
         levels = np.array(list(LEVELS), object)[self._regions.numbers - 1]
-        result = xr.Dataset({"rotation": (("time", "level"), readings, {"units": "deg"})}, {"level": levels})
-        return result if self._distance is None else result.assign(distance=((), self._distance, {"units": "mm"}))
+        result = xr.Dataset({"rotation": (("time", "level"), readings[:, :-1], {"units": "deg"})}, {"level": levels})
+        if self._distance is None:
+            return result
+        # The ventricle is longest at end-diastole, whichever frame its wall was drawn on.
+        return result.assign(
+            distance=((), self._distance * np.fmax.reduce(readings[:, -1], initial=1), {"units": "mm"})
+        )
+
+    def _stretch(self, places: np.ndarray) -> float:
+        """Of the line from the first ring's centre to the last one's. Slices stay in place."""
+        if places.shape[1] == 2 or len(self._rest) == 1:
+            return 1.0
+        return dist(*(self._centres @ places)[[0, -1]]) / dist(*self._rest[[0, -1]])
 
     def _offsets(self, places: np.ndarray) -> np.ndarray:
         """From the centre of its ring to each measured node."""
@@ -118,10 +133,9 @@ class RotationGauge:
         offsets = (places - centres[self._rings])[self._measured]
         if places.shape[1] == 2 or len(centres) == 1:
             return offsets
-        rest = self._centres @ self._places
-        now, then = (line / np.linalg.norm(line) for line in (centres[-1] - centres[0], rest[-1] - rest[0]))
+        now, then = (unit(line[-1] - line[0]) for line in (centres, self._rest))
         # The least rotation that takes one line to the other is two reflections.
-        for normal in ((now + then) / np.linalg.norm(now + then), then):
+        for normal in (unit(now + then), then):
             offsets = offsets - 2 * np.outer(offsets @ normal, normal)
         return offsets
 
@@ -144,11 +158,9 @@ def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
 
 
 def _long_axis(places: np.ndarray, height: np.ndarray) -> np.ndarray:
-    slope = np.linalg.lstsq(places - places.mean(axis=0), height - height.mean())[0]
-    return slope / np.linalg.norm(slope)
+    return unit(np.linalg.lstsq(places - places.mean(axis=0), height - height.mean())[0])
 
 
 def _across(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """The unit vectors along what is left of `vectors` without their part along `direction`."""
-    rest = vectors - (vectors * direction).sum(axis=-1, keepdims=True) * direction
-    return rest / np.linalg.norm(rest, axis=-1, keepdims=True).clip(1e-9)
+    return unit(vectors - dot(vectors, direction)[..., None] * direction)

@@ -11,7 +11,7 @@ from xstrain.coordinates import UNCALIBRATED, units
 from xstrain.measures.beat import split
 from xstrain.measures.clocks import resampled, retimed
 from xstrain.measures.segments import curves_of
-from xstrain.measures.timing import loop_dims, one_beat, usable
+from xstrain.measures.timing import loop_dims, one_beat, separable, usable
 from xstrain.measures.views import require_alike
 
 END_SYSTOLE = 0.4  # its phase. It is fixed, so that cohorts aligned apart can be compared.
@@ -38,7 +38,7 @@ def align(
     end_systole
         By name, times to use instead of those that are found.
     """
-    named, given = _named(subjects), dict(end_systole or {})
+    named, given = _named(subjects), {} if end_systole is None else dict(end_systole)
     if unknown := given.keys() - named.keys():
         raise ValueError(f"end_systole names subjects that are not in the cohort: {sorted(map(str, unknown))}.")
     labels = None if group is None else _labels(group, list(named))
@@ -109,7 +109,7 @@ def _named(subjects: Mapping[Hashable, xr.Dataset] | Iterable[xr.Dataset] | xr.D
         names = subjects["subject"].values.tolist()
         if len(set(names)) < len(names):
             raise ValueError("Each subject needs a name of its own, but some are repeated.")
-        curves = curves_of(subjects, "Aligning")
+        curves = separable(curves_of(subjects, "Aligning"))
         subjects = {name: curves.isel(subject=index) for index, name in enumerate(names)}
     named: dict[Hashable, Any] = dict(subjects.items() if isinstance(subjects, Mapping) else enumerate(subjects))
     if not named or not all(isinstance(subject, xr.Dataset) for subject in named.values()):
