@@ -67,8 +67,7 @@ def test_a_free_wall_from_a_line_and_a_thickness():
     line = arch(cup, INNER)[:8]
     labels = labels_from_contours(FILM, line, view="a4c", thickness=5)
     anatomy = xstrain.anatomy(labels, view="a4c", chamber="rv", apex=line[-1])
-    # Along its last few mm, the sliver between the line and its chord is thinner than a cell.
-    np.testing.assert_allclose(long_axis(anatomy), [list(line[n].values()) for n in (0, -1)], atol=4)
+    np.testing.assert_allclose(long_axis(anatomy), [list(line[n].values()) for n in (0, -1)], atol=1)
 
 
 def test_contours_lie_on_the_sequences_own_coordinates_and_keep_the_frame():

@@ -308,7 +308,7 @@ def test_r_waves_are_not_read_on_another_clock(shift):
 
 def test_an_r_wave_in_a_half_empty_ventricle_is_noted():
     assert "far from its end-diastolic size" in curves().assign_attrs(r_waves=[0.52]).strain.indices().notes.item()
-    assert not curves().assign_attrs(r_waves=[0.04]).strain.indices().notes.item().count("far from")
+    assert "far from" not in curves().assign_attrs(r_waves=[0.04]).strain.indices().notes.item()
 
 
 def test_frame_times_can_be_assigned_after_tracking():

@@ -108,9 +108,7 @@ def anatomy(
     attrs |= {f"label_{name}": list(getattr(image, name)) for name in ("origin", "spacing", "shape")}
 
     if stacked:
-        marked = next(
-            (mark for mark in (anterior_insertion, inferior_insertion) if mark is not None and "z" in mark), None
-        )
+        marked = next((at for at in (anterior_insertion, inferior_insertion) if at is not None and "z" in at), None)
         depths = _points({"apex": apex, "anterior_insertion": marked}, "z", original)
         tip, middle = (float(depths[name][0]) if name in depths else None for name in ("apex", "anterior_insertion"))
         stack = Stack.fit(setting, labels["z"].values, *masks.shares(own))

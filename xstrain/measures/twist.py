@@ -117,9 +117,8 @@ class RotationGauge:
         if self._distance is None:
             return result
         # The ventricle is longest at end-diastole, whichever frame its wall was drawn on.
-        return result.assign(
-            distance=((), self._distance * np.fmax.reduce(readings[:, -1], initial=1), {"units": "mm"})
-        )
+        longest = self._distance * np.fmax.reduce(readings[:, -1], initial=1)
+        return result.assign(distance=((), longest, {"units": "mm"}))
 
     def _stretch(self, places: np.ndarray) -> float:
         """Of the line from the first ring's centre to the last one's. Slices stay in place."""
