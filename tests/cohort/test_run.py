@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import dask
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
@@ -69,6 +70,18 @@ def test_failures_are_recorded_without_file_names_and_tried_again(subjects, tmp_
 
     shutil.copy(subjects["sequence"][0], scan)
     assert counts(cohort.run(table[:1], store, **SETTINGS)) == (1, 0, 0)
+
+
+def test_errors_name_neither_a_files_parts_nor_its_contents(subjects, tmp_path):
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 4 4 4\nencoding: raw\ndata file: Doe.raw\n"
+    (tmp_path / "detached.nhdr").write_text(header)
+    np.savez(tmp_path / "arrays.npz", Doe_first=np.zeros((3, 4, 4)), Doe_second=np.zeros((3, 4, 4)))
+    sources = [tmp_path / "detached.nhdr", tmp_path / "arrays.npz", "memory://Doe/loop.zarr"]
+    with pytest.warns(UserWarning, match="3 of 3 subjects failed"):
+        errors = cohort.run(subjects[:3].assign(sequence=sources), tmp_path / "study.zarr", **SETTINGS)["error"]
+    for error, cause in zip(errors, ["missing", "series=", "no store"], strict=True):
+        assert cause in error
+        assert "Doe" not in error
 
 
 def test_any_id_is_kept_whole_on_a_url(subjects):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ NEEDED = ("sequence", "labels")
 FILES = (*NEEDED, "second_labels")
 SHORTEST_NAME = 4  # a file called 12 names no one, and would be taken for any 12 in a message
 _DETACHED = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
+_CONTENTS = re.compile(r"(?<=with series=).+", re.DOTALL)  # a reader's list of a file's arrays or described series
 
 
 def stamp(location: str) -> list[Any]:
@@ -18,18 +20,22 @@ def stamp(location: str) -> list[Any]:
     place = Place.of(location)
     if not place.local:
         return [str(place), *(place.fs.ukey(path) for path in place.fs.find(place.path))]
-    return [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in _parts(Path(place.path))]
+    first = Path(place.path)
+    files = [file for file in _parts(first) if file == first or file.is_file()]  # the reader reports missing pixels
+    return [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
 
 
 def anonymous(text: str, locations: Mapping[str, str]) -> str:
-    """A message with `<sequence>` and the like in place of files' names, which often hold a patient's."""
+    """A message without the names of files or of what they hold, which often include a patient's."""
+    text = _CONTENTS.sub(".", text)
     paths, names = dict[str, str](), dict[str, str]()
     for role, location in locations.items():
-        try:
+        spellings, parts = [location], []
+        with suppress(OSError, ValueError, ImportError):  # which the message is likely about
+            place = Place.of(location)
+            spellings += [str(place), place.path]
             parts = _parts(Path(location))
-        except (OSError, ValueError):  # which the message is likely about
-            parts = []
-        for path in (location, *map(str, parts)):
+        for path in (*spellings, *map(str, parts)):
             paths |= dict.fromkeys((path, repr(path)[1:-1]), f"<{role}>")
         names |= {re.escape(part.name): f"<{role}>" for part in parts if len(part.name) >= SHORTEST_NAME}
         names[rf"{re.escape(Path(location).stem)}\.\w[\w.]*"] = f"<{role}>"
@@ -47,5 +53,4 @@ def _parts(path: Path) -> list[Path]:
     if path.suffix.lower() not in (".mhd", ".nhdr"):
         return [path]
     with path.open("rb") as header:
-        beside = (path.parent / found.decode() for found in _DETACHED.findall(header.read(2**16)))
-    return [path, *(file for file in beside if file.is_file())]
+        return [path, *(path.parent / found.decode() for found in _DETACHED.findall(header.read(2**16)))]

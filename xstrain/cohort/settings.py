@@ -21,7 +21,6 @@ def number(text: str) -> float:
 
 
 def whole(text: str) -> int:
-    """Spreadsheets may write 2 as 2.0."""
     if not (value := number(text)).is_integer():
         raise ValueError(text)
     return int(value)
@@ -65,7 +64,7 @@ def _levels(text: str) -> Any:
 
 def _series(text: str) -> Any:
     """An array's name may hold anything, so only whole numbers are taken for rows."""
-    return _labels(text) if re.fullmatch(r"\d+(\.0)?|\d+[ ,]+\d+", text) else text
+    return _labels(text) if re.fullmatch(r"\d+([ ,]+\d+)?", text) else text
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _choice(step: str, values: Iterable[Any], remark: str) -> Setting:
     """One of a few values. A slip is caught here, rather than in every subject after its tracking."""
     named = {str(value): value for value in values}
     *others, last = named
-    return Setting(step, lambda text: named[text.lower().removesuffix(".0")], f"{', '.join(others)} or {last}{remark}")
+    return Setting(step, lambda text: named[text.lower()], f"{', '.join(others)} or {last}{remark}")
 
 
 SETTINGS = {
@@ -122,10 +121,9 @@ def parsed(settings: Mapping[str, Any]) -> dict[str, Any]:
             raise ValueError(f"Unknown setting {name!r}; choose from {', '.join(SETTINGS)}.")
         value = given.tolist() if hasattr(given, "tolist") else given
         try:
-            # A table's column of whole numbers turns to floats if any cell is empty.
-            typed = isinstance(value, str | int | float)
-            text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-            values[name] = SETTINGS[name].parse(text.strip()) if typed else value
+            # A column of whole numbers turns to floats if any cell is empty, and is then saved as 3.0 or 3,0.
+            text = re.sub(r"^(\d+)[.,]0+$", r"\1", str(value).strip())
+            values[name] = SETTINGS[name].parse(text) if isinstance(value, str | int | float) else value
         except (ValueError, KeyError):
             raise ValueError(f"Cannot read {name} from {given!r}. Expected {SETTINGS[name].meaning}.") from None
     return values
