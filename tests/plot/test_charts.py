@@ -74,6 +74,15 @@ def test_bullseye_averages_the_beats():
     assert value_at(segments.strain.plot.bullseye(), 210, 0.6) == pytest.approx(0.75 * truth, abs=0.5)
 
 
+@pytest.mark.parametrize("given", [None, 0.3])
+def test_bullseye_has_the_values_of_peaks(given):
+    segments = simulate("cine", "a4c", coverage=1.5, frames=18, spacing=1.5).motion.strain.ahasegments()
+    segments["longitudinal"] = segments.longitudinal + 8 * segments.time  # drift, which a beat loses
+    segments = segments.strain.beats(average=True, end_systole=given) if given else segments
+    expected = segments.strain.peaks().longitudinal_end_systolic.sel(segment=9)
+    assert value_at(segments.strain.plot.bullseye(), 210, 0.6) == pytest.approx(expected)
+
+
 def test_a_weak_heart_is_not_painted_like_a_strong_one(apical):
     weak = (apical.segments / 4).assign(longitudinal=lambda segments: segments.longitudinal.assign_attrs(units="%"))
     assert weak.strain.plot.bullseye(at=0.375).get(0).opts.get().kwargs["clim"] == (-20, 20)
@@ -132,6 +141,12 @@ def test_activation_of_a_stack_has_no_gaps_between_slices():
     assert np.isfinite([times[radius, 0] for radius in np.linspace(0.05, 0.95, 19)]).all()
 
 
+def test_activation_leaves_out_a_level_without_slices():
+    motion = simulate("cine", "sax", slices=3, frames=8, spacing=1.5).motion
+    times = motion.isel(z=motion.height.max(["y", "x"]).values > 1 / 3).strain.plot.activation().Image.I
+    assert np.isfinite([times[radius, 0] for radius in (0.2, 0.6, 0.7, 0.9)]).tolist() == [True, True, False, False]
+
+
 def test_volume_and_twist_are_the_phantoms(solid):
     np.testing.assert_allclose(solid.motion.strain.plot.volume().get(0)["value"], solid.volume, rtol=0.05)
     assert solid.motion.strain.plot.rotation().Curve.Twist["value"].max() == pytest.approx(solid.twist, abs=1)
@@ -185,6 +200,7 @@ def test_mistakes_are_named(apical):
         "no single peak": lambda: apical.motion.strain.rates().strain.plot.bullseye(at="peak"),
         "left ventricle": apical.motion.assign_attrs(chamber="rv").strain.plot.bullseye,
         "one subject": apical.segments.expand_dims(subject=2).strain.plot.bullseye,
+        "85% of the endocardium": apical.motion.assign(measured=apical.motion.aha > 6).strain.plot.volume,
         "needs a motion": apical.segments.strain.plot.mmode,
         "no convergence history": plot.convergence,
         "tissue": plot.mixture,

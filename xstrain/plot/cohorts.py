@@ -68,8 +68,8 @@ def explorer(
     colour
         A variable or coordinate that groups the subjects: `"group"`, if there is one.
     """
-    if "subject" not in table.dims:
-        raise ValueError("The explorer needs a table with a 'subject' dim.")
+    if not isinstance(table, xr.Dataset) or "subject" not in table.dims:
+        raise ValueError("The explorer needs a Dataset with a 'subject' dim. For a cohort's table, use .to_xarray().")
     numbers = [str(name) for name, v in table.items() if v.dims == ("subject",) and v.dtype.kind in "iuf"]
     choose("x", x, numbers)
     choose("y", y, numbers)

@@ -143,10 +143,10 @@ def end_systole(result: xr.Dataset) -> float:
 
 
 def beats_of(curves: xr.Dataset) -> list[Beat]:
-    """The beats of one heart's curves in time, if they show an end-systole."""
-    if clock_of(curves) != "time" or np.isnan(end_systole(curves)):
+    """The beats of one heart's curves in time that show an end-systole."""
+    if clock_of(curves) != "time" or not {*PACES, "end_systole"} & set(curves):
         return []
-    return split(curves.squeeze(loop_dims(curves)))
+    return [beat for beat in split(curves.squeeze(loop_dims(curves))) if np.isfinite(beat.end_systole)]
 
 
 def drawn_off_diastole(beats: list[Beat]) -> bool:

@@ -8,8 +8,12 @@ import numpy as np
 import xarray as xr
 
 from xstrain import geometry, measures
+from xstrain.geometry.segments import thirds
+from xstrain.measures.clocks import averaged, resampled
+from xstrain.measures.timing import instant
 from xstrain.options import choose
 from xstrain.plot import inputs, style
+from xstrain.population import END_SYSTOLE
 
 RINGS = {16: (6, 6, 4), 17: (6, 6, 4, 1), 18: (6, 6, 6)}  # segments in each, from the base
 WALLS = {"anterior": (0, 1.08), "inferior": (0, -1.08), "septal": (-1.17, 0), "lateral": (1.17, 0)}
@@ -85,8 +89,10 @@ def activation(motion: xr.Dataset, variable: str = "time_to_peak", *, direction:
     times, unit = (1000 * times, "ms") if unit == "s" else (times, unit)
     page = np.add.outer(*np.outer([1j, 1], (np.arange(PIXELS) + 0.5) * 2 / PIXELS - 1))
     turned = (np.degrees(np.angle(page))[..., None] - INSERTION - times["angle"].values + 180) % 360 - 180
-    rings = np.abs(1 - np.abs(page)[..., None] - times["height"].values).argmin(axis=-1)
-    disc = np.where(np.abs(page) <= 1, times.values[rings, np.abs(turned).argmin(axis=-1)], np.nan)
+    height, heights = 1 - np.abs(page), times["height"].values
+    rings = np.abs(height[..., None] - heights).argmin(axis=-1)
+    seen = (height >= 0) & np.isin(thirds(height), thirds(heights))  # a stack may have no slice in some third
+    disc = np.where(seen, times.values[rings, np.abs(turned).argmin(axis=-1)], np.nan)
     low, high = np.nanmin(times), np.nanmax(times)
     spare = max(0, (NARROWEST if unit == "ms" else 1) - (high - low)) / 2
     name = inputs.name_of(variable)
@@ -127,17 +133,20 @@ def _instant(segments: xr.Dataset, variable: str, at: str | float) -> tuple[xr.D
         if peak.isnull().all() and values.notnull().any():
             raise ValueError(f"The loop ends before its peaks are known. Plot {variable}_peak_systolic from peaks().")
         return peak, " at its peak"
-    beats = inputs.beats_of(segments) if isinstance(at, str) else []
-    if len(beats) > 1 or inputs.drawn_off_diastole(beats):
-        values, _ = _instant(measures.beats(segments, average=True), variable, at)
-        return values, " at end-systole" + f", mean of {len(beats)} beats" * (len(beats) > 1)
-    time = inputs.end_systole(segments) if isinstance(at, str) else at
-    if isinstance(at, str) and np.isnan(time):
-        values = values.isel({clock: abs(values).sum("segment").values.argmax()})
+    if not isinstance(at, str):
+        values = inputs.nearest(values, clock, at)
+        return values, f" at {inputs.moment(values, clock)}"
+    if clock == "phase":
+        return inputs.nearest(values, clock, END_SYSTOLE), " at end-systole"
+    beats = inputs.beats_of(segments)
+    if not beats:
+        values = values.isel(time=abs(values).sum("segment").values.argmax())
         return values, f" at {inputs.moment(values, clock)} (end-systole not found)"
-    values = inputs.nearest(values, clock, time)
-    words = inputs.moment(values, clock)
-    return values, f" at end-systole ({words})" if isinstance(at, str) else f" at {words}"
+    beat = averaged(beats)
+    found = resampled(beat.curves, np.array([beat.end_systole]))[variable].isel(time=0)
+    if len(beats) > 1:
+        return found, f" at end-systole, mean of {len(beats)} beats"
+    return found, f" at end-systole ({inputs.moment(found.assign_coords(time=instant(segments, beat)), clock)})"
 
 
 def _target(

@@ -9,6 +9,7 @@ import xarray as xr
 import xstrain
 from xstrain import geometry, measures
 from xstrain.measures.views import require_alike
+from xstrain.measures.volumes import size_notes
 from xstrain.plot import inputs, sheet, style
 
 _DASHES = ("solid", "dashed", "dotted")  # basal, mid and apical
@@ -61,6 +62,8 @@ def volume(result: xr.Dataset) -> hv.Overlay:
     """The cavity's volume, from a motion or `measures.volume`. A view that has none shows its area, or its change."""
     result = inputs.measured(result, measures.volume, *_SIZES)
     variable, name = next(item for item in _SIZES.items() if item[0] in result)
+    if result[variable].isnull().all():
+        raise ValueError(" ".join(["There is no size to plot.", *size_notes(result)]))
     name = str(result[variable].attrs.get("long_name", name)).capitalize() if variable == "area" else name
     curve = _curve(inputs.single(result[variable], ["time"]), name, style.BLUE, 2.5)
     fraction = result["ejection_fraction"].item() if "ejection_fraction" in result else np.nan
