@@ -116,8 +116,10 @@ def _read(sources: list[list[Source]], shape: tuple[int, ...], dtype: np.dtype, 
             for index, (image, space) in enumerate(pixels.frames()):
                 if index in places[path]:
                     place, (slope, intercept) = places[path][index]
-                    image = _brightness(image, space, pixels.layout["bits_stored"])
-                    values[place] = image if (slope, intercept) == (1, 0) else image * slope + intercept
+                    values[place] = _brightness(image, space, pixels.layout["bits_stored"])
+                    if (slope, intercept) != (1, 0):
+                        values[place] *= slope
+                        values[place] += intercept
     return values
 
 

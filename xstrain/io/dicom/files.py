@@ -11,7 +11,7 @@ import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.datadict import dictionary_VR, tag_for_keyword
-from pydicom.dataelem import RawDataElement
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.encaps import parse_basic_offsets, parse_fragments
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
@@ -160,6 +160,13 @@ def value(header: pydicom.Dataset, keyword: str) -> Any:
     return None if element is None else _plain(header[tag].value)
 
 
+def item(header: pydicom.Dataset, keyword: str) -> pydicom.Dataset | None:
+    """The first item of a short sequence, such as a functional group, which most frames repeat byte for byte."""
+    element = header._dict.get(_entry(keyword)[0])
+    items = _items(element._replace(value_tell=0)) if isinstance(element, RawDataElement) else element and element.value
+    return items[0] if items else None
+
+
 def numbers(header: pydicom.Dataset, keyword: str) -> tuple[float, ...]:
     """An element's numbers, however many there are."""
     found = value(header, keyword)
@@ -170,6 +177,11 @@ def numbers(header: pydicom.Dataset, keyword: str) -> tuple[float, ...]:
 def _entry(keyword: str) -> tuple[BaseTag, str]:
     tag = BaseTag(tag_for_keyword(keyword) or 0)
     return tag, dictionary_VR(tag)
+
+
+@lru_cache(maxsize=1024)
+def _items(element: RawDataElement) -> Any:
+    return convert_raw_data_element(element).value
 
 
 @lru_cache(maxsize=1024)  # the files of a series repeat nearly every value

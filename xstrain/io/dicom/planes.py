@@ -8,7 +8,7 @@ from typing import Any
 
 from pydicom import Dataset
 
-from xstrain.io.dicom.files import Pixels, numbers, value
+from xstrain.io.dicom.files import Pixels, item, numbers, value
 
 TAGGED = re.compile(r"(?<![a-z])tag|spamm|(?<![a-z])grid", re.IGNORECASE)
 NAMES = ("SeriesDescription", "ProtocolName", "SequenceName", "PulseSequenceName", "ScanOptions")
@@ -107,6 +107,6 @@ def planes(header: Dataset, pixels: Pixels) -> Iterator[Plane]:
 def _holder(header: Dataset, groups: tuple[Dataset, ...], keyword: str) -> Dataset:
     """Where an element is: in the frame's own functional groups, the shared ones, or the header itself."""
     for group in groups if keyword in GROUPS else ():
-        if items := value(group, GROUPS[keyword]):
-            return items[0]
+        if (found := item(group, GROUPS[keyword])) is not None:
+            return found
     return header
