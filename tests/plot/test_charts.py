@@ -62,6 +62,9 @@ def test_a_wall_drawn_at_end_systole_is_counted_from_end_diastole(apical):
     assert value_at(plot.bullseye(), 210, 0.6) == pytest.approx(truth.sel(time=0.375, segment=9), abs=0.5)
     assert "not counted from end-diastole" in plot.curves().opts.get().kwargs["title"]
 
+    rates = drawn_at_end_systole(apical).strain.rates().strain.plot.curves()
+    assert "not counted from end-diastole" in rates.opts.get().kwargs["title"]
+
     normal = xstrain.population.normal_range(xstrain.population.align([apical.motion] * 3))
     *_, mean, own = (layer for layer in plot.curves(normal=normal) if type(layer) is hv.Curve)
     np.testing.assert_allclose(own.array(), mean.array(), atol=0.02)
@@ -80,7 +83,8 @@ def test_bullseye_has_the_values_of_peaks(given):
     segments["longitudinal"] = segments.longitudinal + 8 * segments.time  # drift, which a beat loses
     segments = segments.strain.beats(average=True, end_systole=given) if given else segments
     expected = segments.strain.peaks().longitudinal_end_systolic.sel(segment=9)
-    assert value_at(segments.strain.plot.bullseye(), 210, 0.6) == pytest.approx(expected)
+    for result in segments, segments.strain.peaks():
+        assert value_at(result.strain.plot.bullseye(), 210, 0.6) == pytest.approx(expected)
 
 
 def test_a_weak_heart_is_not_painted_like_a_strong_one(apical):
@@ -157,6 +161,7 @@ def test_bland_altman_draws_its_limits():
     picture = xstrain.plot.bland_altman(first, second)
     levels = [layer["y"][0] for layer in picture if type(layer) is hv.Curve]
     assert levels == pytest.approx([3.96, 2, 0.04], abs=0.001)
+    assert [type(layer) for layer in picture][:3] == [hv.Area] * 3  # wide intervals would hide the lines
     np.testing.assert_allclose(picture.Scatter.I.array(), [[0.5, 1], [3, 2], [7.5, 3]])
 
 

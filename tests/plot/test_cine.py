@@ -114,3 +114,11 @@ def test_mistakes_are_named(apical, solid):
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_the_picture_holds_a_wall_that_leaves_the_motions_grid(apical):
+    motion = apical.motion.isel(y=slice(-10))
+    motion = motion.assign(displacement=motion.displacement * 0 + 9 * (motion.component == "y"))
+    lowest = motion.y.where(motion.wall > 0).max() + 9
+    assert lowest > motion.y[-1] + 5
+    assert apical.sequence.strain.plot.cine(motion, at=0).opts.get().kwargs["ylim"][1] > lowest - 1.5

@@ -113,6 +113,12 @@ def timed_names(curves: xr.Dataset) -> list[str]:
     return [str(name) for name in curves.data_vars if "time" in curves.variables[name].dims]
 
 
+def pace_of(curves: xr.Dataset) -> xr.Dataset:
+    """Only what beats are found from, for those who ask no more than when they are."""
+    paced = any(name in curves for name in PACES)
+    return curves.drop_vars([name for name in timed_names(curves) if name not in PACES]) if paced else curves
+
+
 def timeless(curves: xr.Dataset, names: Collection[str] = ("reference_time", "duration", "r_waves")) -> xr.Dataset:
     """The same, without attributes that are true only on the recording's own clock."""
     kept = {name: value for name, value in curves.attrs.items() if name not in names}

@@ -31,19 +31,19 @@ def bland_altman(first: xr.Dataset | xr.DataArray, second: xr.DataArray | None =
     means, differences = (agreement[name].values.ravel() for name in ("average", "difference"))
     margin = 0.08 * (np.nanmax(means) - np.nanmin(means)) or 1
     left, right = np.nanmin(means) - margin, np.nanmax(means) + 4.8 * margin
-    layers, words = [], []
+    bands, rules, words = [], [], []
     for name, label in (("upper", "Upper limit"), ("bias", "Bias"), ("lower", "Lower limit")):
         level, (low, high) = agreement[name].item(), agreement[f"{name}_interval"].values.ravel()
         band = hv.Area(([left, right], [low, low], [high, high]), vdims=["y", "high"])
-        layers.append(style.filled(band, "#EDEDED"))
+        bands.append(style.filled(band, "#EDEDED"))
         rule = hv.Curve(([left, right - 4 * margin], [level, level]))
-        layers.append(style.line(rule, style.INK, 1.2, "solid" if name == "bias" else "dashed"))
+        rules.append(style.line(rule, style.INK, 1.2, "solid" if name == "bias" else "dashed"))
         words.append((right - 3.8 * margin, level, f"{label} {level:z.3g}".replace("-", "−")))
     dots = style.styled(hv.Scatter((means, differences)), {"size": 7}, {"s": 28}, color=style.BLUE, alpha=0.8)
     unit = agreement["difference"].attrs.get("units")
     axes = {"xlabel": inputs.with_units("Mean", unit), "ylabel": inputs.with_units("Difference", unit)}
     title = f"Agreement in {int(agreement['count'].item())} pairs"
-    layers += [dots, style.text(words, size=8, align="left")]
+    layers = [*bands, *rules, dots, style.text(words, size=8, align="left")]
     return style.framed(layers, title, (480, 320), xlim=(left, right), padding=(0, 0.08), **axes)
 
 

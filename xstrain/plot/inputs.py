@@ -9,7 +9,7 @@ import xarray as xr
 import xstrain
 from xstrain import measures
 from xstrain.coordinates import DIRECTIONS, units
-from xstrain.measures.beat import Beat, split
+from xstrain.measures.beat import Beat, pace_of, split
 from xstrain.measures.differences import Deformation
 from xstrain.measures.frames import at_nodes
 from xstrain.measures.strains import PACES, strains
@@ -71,7 +71,8 @@ def has_bullseye(motion: xr.Dataset) -> bool:
 def chosen(variable: str | None, available: Collection[str]) -> str:
     """The variable that was asked for, or else the strain that clinics read first."""
     if variable is None:
-        variable = next((name for name in (*PREFERRED, *available) if name in available), None)
+        usual = (*PREFERRED, *(f"{name}_end_systolic" for name in PREFERRED), *available)
+        variable = next((name for name in usual if name in available), None)
     choose("The variable to plot", variable, list(available))
     return str(variable)
 
@@ -149,8 +150,9 @@ def beats_of(curves: xr.Dataset) -> list[Beat]:
     return [beat for beat in split(curves.squeeze(loop_dims(curves))) if np.isfinite(beat.end_systole)]
 
 
-def drawn_off_diastole(beats: list[Beat]) -> bool:
-    """Whether the reference frame, from which curves count, starts none of the beats."""
+def drawn_off_diastole(curves: xr.Dataset) -> bool:
+    """Whether the reference frame, from which curves count, starts none of their beats."""
+    beats = beats_of(pace_of(curves))
     return bool(beats) and not any(beat.at_reference for beat in beats)
 
 

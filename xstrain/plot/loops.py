@@ -74,10 +74,11 @@ def panels_of(
         sequence = sequence.squeeze("z")
     if motion is not None:
         motion = checked_motion(inputs.one_motion(motion), "A cine", anatomy=False)
-        sequence = _under(sequence, motion)
     layers = _layers(show, motion)
-    cuts = _cuts(sequence, motion, through)
-    motion, *films = computed(motion, *(_thinned(sequence.sel(cut, method="nearest")) for cut in cuts))
+    if motion is not None:
+        (motion,) = computed(motion)
+        sequence = _under(sequence, motion)
+    films = computed(*(_thinned(sequence.sel(cut, method="nearest")) for cut in _cuts(sequence, motion, through)))
 
     low, high = np.nanpercentile(np.concatenate([f.values[:, ::2, ::2].ravel() for f in films]) * 1.0, [0.1, 99.9])
     longest = max(np.ptp(film[dim].values) for film in films for dim in film.dims[1:])
@@ -106,11 +107,20 @@ def _under(sequence: xr.DataArray, motion: xr.Dataset) -> xr.DataArray:
     dims = [dim for dim in SPACE if dim in motion.dims]
     frames = sequence.indexes["time"].get_indexer(motion["time"].values, method="nearest", tolerance=1e-5)
     if set(sequence.dims) == {"time", *dims} and (frames >= 0).all():
-        box = {dim: slice(*motion[dim].values[[0, -1]]) for dim in space_dims(motion)}
+        box = {dim: _reach(motion, dim) for dim in space_dims(motion)}
         part = sequence.isel(time=frames).sel(box)
         if min(part.sizes[dim] for dim in box) > 1:
             return part
     raise ValueError("The motion was not tracked on this sequence: their dims, frame times or positions differ.")
+
+
+def _reach(motion: xr.Dataset, dim: str) -> slice:
+    """The motion's grid, and wherever its wall goes: drawn in systole, the base can leave the grid."""
+    places = motion[dim].values
+    if "wall" in motion:
+        moved = (motion["displacement"].sel(component=dim) + motion[dim]).values[:, motion["wall"].values > 0]
+        places = np.append(places, moved)
+    return slice(np.nanmin(places), np.nanmax(places))
 
 
 def _cuts(sequence: xr.DataArray, motion: xr.Dataset | None, through: Mapping[str, float]) -> list[dict[str, float]]:

@@ -60,12 +60,13 @@ def against_normal(values: xr.DataArray, mean: xr.DataArray, sd: xr.DataArray, s
         style.line(style.strokes(own), style.RED, 2),
         style.text(words, size=8, align="left"),
     ]
+    instants = _marks(times[0], times[0] + WIDE * np.ptp(times))  # a later one would touch the next cell's first
     width, height = columns.max() + 1, rows.max() + 1
     return style.framed(
         layers,
         f"{inputs.title_of(str(values.name), segments)}, over the normal mean ± {DEVIATIONS} SD",
         (CELL[0] * width, CELL[1] * height),
-        xticks=[(float(across(t, column)), f"{t:g}") for column in range(width) for t in _marks(times[0], times[-1])],
+        xticks=[(float(across(t, column)), f"{t:g}") for column in range(width) for t in instants],
         yticks=[(float(up(v, row)), f"{v:g}") for row in range(height) for v in _marks(*reach)],
         xlim=(-0.06, float(width) - 0.04),
         ylim=(0.95 - float(height), 0.95),

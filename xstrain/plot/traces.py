@@ -38,7 +38,7 @@ def curves(result: xr.Dataset, variable: str | None = None, *, normal: xr.Datase
     variable = inputs.chosen(variable, [str(name) for name, values in result.items() if clock in values.dims])
     values = inputs.single(result[variable], (clock, "segment")).transpose(clock, ...)
     name, title = inputs.name_of(variable, result), inputs.title_of(variable, result)
-    misplaced = inputs.drawn_off_diastole(inputs.beats_of(result))
+    misplaced = inputs.drawn_off_diastole(result)
     if normal is not None:
         if "segment" not in values.dims or f"{variable}_sd" not in normal:
             raise ValueError(f"A normal band needs {variable} by segment, both here and in the normal range.")
