@@ -18,7 +18,6 @@ from xstrain.cohort.settings import SETTINGS, for_step, parsed
 from xstrain.release import VERSION
 
 HEARTS = ("healthy", "ischemic", "dyssynchronous", "dilated")
-STRAINS = {"longitudinal": "gls", "circumferential": "gcs", "radial": "grs"}  # with their global indices
 SHOWN_FAILURES = 10
 
 
@@ -69,19 +68,19 @@ def _phantom(heart: str, settings: dict[str, Any]) -> tuple[str, exam.Exam]:
 
 def _summary(curves: xr.Dataset, indices: xr.Dataset) -> str:
     """Strain at end-systole, by segment and over the whole wall. As in the indices, it counts from end-diastole."""
-    names = [name for name in STRAINS if name in curves]
+    names = {name: index for name, index in xstrain.measures.summary.GLOBALS.items() if name in curves}
     if indices["beats"]:
         moment, peaks = "end-systole", xstrain.measures.peaks(curves)
         parts = xr.Dataset({name: peaks[f"{name}_end_systolic"] for name in names})
-        whole = xr.Dataset({name: indices[STRAINS[name]] for name in names})
+        whole = xr.Dataset({name: indices[index] for name, index in names.items()})
     else:
         overall = xstrain.measures.global_strain(curves) if "segment" in curves.dims else curves
-        frame = int(abs(overall[names[0]]).fillna(0).values.argmax())
+        frame = int(abs(overall[next(iter(names))]).fillna(0).values.argmax())
         moment = f"frame {frame} (end-systole not found), counted from the labelled frame"
         parts, whole = curves.isel(time=frame), overall.isel(time=frame)
     each = (parts.isel(segment=n) for n in range(parts.sizes.get("segment", 0)))
     rows = {f"{part['segment'].item():>2} {part['segment_name'].item()}": part for part in each} | {"   global": whole}
-    table = pd.DataFrame([[float(row[name]) for name in names] for row in rows.values()], list(rows), names)
+    table = pd.DataFrame([[float(row[name]) for name in names] for row in rows.values()], list(rows), list(names))
     lines = [
         f"Lagrangian strain in % at {moment}; layer: {curves.attrs['layer']}",
         table.to_string(float_format="{:z.1f}".format, na_rep="unmeasured"),

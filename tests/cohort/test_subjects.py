@@ -106,6 +106,10 @@ def test_settings_as_they_are_typed(name, given, value):
     assert parsed({name: given}) == {name: value}
 
 
+def test_none_is_the_default_except_for_a_cavity():
+    assert parsed({"layer": None, "second_frame": None, "cavity": None}) == {"cavity": None}
+
+
 @pytest.mark.parametrize(("name", "given"), [("frame", "1.5"), ("spacing", "nan"), ("apex", "3 4"), ("drift", "maybe")])
 def test_unreadable_settings_are_named(name, given):
     with pytest.raises(ValueError, match=f"Cannot read {name}"):

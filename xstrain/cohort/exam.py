@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 import xstrain
-from xstrain.cohort.settings import for_step
+from xstrain.cohort.settings import SETTINGS, for_step
 
 IN_MEMORY = 2**28  # bytes of images up to which reading them all at once is the quicker way
 
@@ -25,7 +25,7 @@ class Exam(NamedTuple):
 def opened(settings: Mapping[str, Any], sequence: str, labels: str, second_labels: str | None = None) -> Exam:
     """The images, lazy if they are large, and the anatomy of each tracing."""
     if "view" not in settings:
-        raise ValueError("The view is not given. Set view to 3d, sax, a4c, a2c or a3c.")
+        raise ValueError(f"The view is not given. Set view to {SETTINGS['view'].meaning}.")
     if (second_labels is None) == ("second_frame" in settings):
         raise ValueError("A second tracing needs both second_labels and second_frame.")
     images = xstrain.open_sequence(sequence, **for_step(settings, "open"))

@@ -56,7 +56,7 @@ def run(
     """
     table, shared = read_subjects(subjects), parsed(settings)
     if "view" not in shared and "view" not in table:
-        raise ValueError("The view is not given. Add a 'view' column, or set view to 3d, sax, a4c, a2c or a3c.")
+        raise ValueError(f"The view is not given. Add a 'view' column, or set view to {SETTINGS['view'].meaning}.")
     try:
         json.dumps([shared, options])
     except TypeError as error:

@@ -119,6 +119,8 @@ def parsed(settings: Mapping[str, Any]) -> dict[str, Any]:
     for name, given in settings.items():
         if name not in SETTINGS:
             raise ValueError(f"Unknown setting {name!r}; choose from {', '.join(SETTINGS)}.")
+        if given is None and name != "cavity":  # only there is None not the default
+            continue
         value = given.tolist() if hasattr(given, "tolist") else given
         try:
             # A column of whole numbers turns to floats if any cell is empty, and is then saved as 3.0 or 3,0.
