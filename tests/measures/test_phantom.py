@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import xstrain
 from xstrain import measures
+from xstrain.coordinates import grid_of
 from xstrain.phantom import Heart, simulate
 
 
@@ -134,3 +136,18 @@ def test_indices_of_tracked_echo():
     assert row.septal_lateral_delay == pytest.approx(truth.delay, abs=truth.times[1])
     assert row.gls == pytest.approx(true_global(truth, "longitudinal").min().item(), abs=1)
     assert row.ejection_fraction == pytest.approx(truth.ejection_fraction, abs=5)
+
+
+@pytest.mark.parametrize(("view", "spacing"), [("a4c", 0.5), ("sax", 0.5), ("3d", 1.5)])
+def test_the_phase_of_the_tracing_matters_little_to_global_strain(view, spacing):
+    phantom = simulate("cine", view, "ischemic", frames=8, spacing=spacing)
+    frame, truth = phantom.end_systolic_frame, phantom.motion
+    wall = xstrain.anatomy(phantom.labels_at(frame), frame=frame, **phantom.landmarks)
+    nodes = grid_of(wall).nodes()
+    origins = phantom.view.backward(nodes, phantom.times[frame])
+    moves = np.stack([phantom.view.forward(origins, time) - nodes for time in phantom.times])
+    motion = wall.assign(displacement=(truth.displacement.dims, moves), time=truth.time, whole_cycle=True)
+    found, expected = motion.strain.indices(), truth.strain.indices()
+    for name, tolerance in {"gls": 1.2, "gcs": 1.2, "grs": 3, "torsion": 0.2}.items():
+        if name in expected:
+            assert found[name] == pytest.approx(expected[name].item(), abs=tolerance)
