@@ -300,10 +300,11 @@ def test_rates_of_joined_loops_are_those_of_each_alone():
 
 
 @pytest.mark.parametrize("shift", [-0.3, 0.2, 0.5, 60])
-def test_r_waves_are_not_read_on_another_clock(shift):
-    loop = curves().assign_attrs(r_waves=[0, PERIOD], duration=TIMES[-1])
-    row = loop.assign_coords(time=loop.time + shift).strain.indices()
-    assert [row.gcs, row.heart_rate, row.end_systole] == pytest.approx([-20, 75, END_SYSTOLE + shift])
+def test_r_waves_move_with_the_origin_of_time(shift):
+    loop = curves(contraction=lambda time: beat(time - 0.1)).assign_attrs(r_waves=[0.06, 0.87], duration=TIMES[-1])
+    row, expected = (each.strain.indices() for each in (loop.assign_coords(time=loop.time + shift), loop))
+    assert row.end_systole - shift == pytest.approx(expected.end_systole.item())
+    xr.testing.assert_allclose(*(each.drop_vars(["end_systole", "notes"]) for each in (row, expected)))
 
 
 def test_an_r_wave_in_a_half_empty_ventricle_is_noted():

@@ -61,12 +61,10 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
     diastoles = _within(end_diastole, times, "end_diastole")
 
     # Everything is zero in the reference frame. That still finds it after the clock has been reassigned.
-    still = times[np.abs(size) < 1e-3]
-    reference, step = loop.attrs.get("reference_time"), np.median(np.diff(times))
-    reassigned = reference is not None and len(still) > 0 and np.abs(still - reference).min() > step / 2
-    r_waves = np.unique(np.asarray([] if reassigned else loop.attrs.get("r_waves", []), float))
+    still, reference = times[np.abs(size) < 1e-3], loop.attrs.get("reference_time")
+    still = still[np.argsort(np.abs(still - (reference or 0)))[:1]]
     # A whole loop is repeated, so that a beat can run over its seam. One that was cut since still claims to be whole.
-    duration = loop.attrs.get("duration", 0)
+    duration, step = loop.attrs.get("duration", 0), np.median(np.diff(times))
     uncut = len(still) > 0 and (duration < np.ptp(times) + 0.99 * step or duration == count - 1)  # it counted frames
     closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size, _drift(loop) is True)
     shifts = (np.ptp(times) + step) * np.array([-1, 0, 1, 2] if closed else [0])[:, None]
@@ -76,8 +74,9 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         gaps = np.abs((instants + shifts).T.reshape(-1, 1) - clock)
         return gaps.argmin(axis=1)[gaps.min(axis=1) <= np.diff(clock).max() / 2]
 
-    references = frames(still[np.argsort(np.abs(still - (reference or 0)))[:1]])
-    waves = frames(r_waves)
+    moved = still[0] - reference if uncut and reference is not None else 0  # the clock's origin, since tracking
+    r_waves = moved + np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
+    references, waves = frames(still), frames(r_waves)
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
 
