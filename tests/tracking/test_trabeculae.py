@@ -30,8 +30,9 @@ def test_trabeculae_pull_on_a_wall_that_clutter_holds_still():
     sequence, anatomy = filmed(shrinking, TIMES)
     clutter = (sequence[0].drop_vars("time") + noise(sequence)) / 2
     sequence = sequence.where(radii(sequence) < INNER - 2, clutter)
-    assert shortening(sequence, anatomy, trabeculae=0) < 0.2 * SHORTENING
-    assert shortening(sequence, anatomy) > 0.35 * SHORTENING
+    held = shortening(sequence, anatomy, trabeculae=0)
+    assert held < 0.2 * SHORTENING
+    assert shortening(sequence, anatomy) > held + 1
 
 
 def test_blood_is_ignored():

@@ -15,6 +15,7 @@ Variables = dict[str, tuple[tuple[str, ...], Any]]  # what a method returns; "sp
 THUMBNAIL = 4.0  # mm between the pixels that tell whether a cine comes back to its start
 ONE_WAY = 0.3  # the weaker direction's share of the slopes' energy: about 0.1 for lines, and over 0.7 for a grid
 SURVEYED = {2: 24, 3: 6}  # slices or volumes that stand for the sequence in what does not move; a bound on memory
+_GOLDEN = (5**0.5 - 1) / 2
 _RECOUNT = "The anatomy's frame= must then count the frames that are left."
 
 
@@ -54,10 +55,14 @@ class Film:
         mask = run.share(self.mask)
         return run.map(filled, [(frame, mask) for frame in frames])
 
+    def survey(self) -> list[int]:
+        """The numbers of a few frames. Any first few are spread over the loop, and keep no time with its beats."""
+        places = np.arange(SURVEYED[self.grid.ndim]) * _GOLDEN % 1
+        return list(dict.fromkeys((places * len(self)).astype(int).tolist()))
+
     def view(self, frames: list[Any]) -> Any:
         """As a result of the schedule: 1 where there is an image to use, and 0 elsewhere."""
-        count = min(len(self), SURVEYED[self.grid.ndim])
-        numbers = np.linspace(0, len(self) - 1, count).round().astype(int).tolist()
+        numbers = self.survey()
         surveyed = [frames[number] for number in numbers]
         return self.schedule.call(_view, surveyed, numbers, self.modality, self.mask, self.grid.ndim)
 

@@ -26,22 +26,28 @@ class Settings:
     noise: Noise
     inner: float  # the images count from this far inside the endocardium,
     outer: float  # to this far outside the epicardium,
-    base: float  # and this far past the base
+    base: float  # and ever less to this far past the base
     doubt: Doubt  # from tests/benchmarks/trust.py --calibrate
     trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
+    clutter: float = 0  # the breadth over which a pattern that stands still is pooled and discounted; 0 to keep it
     chance: float = 0.05  # the correlation that the fit finds in pure noise
     stride: float = 0  # more frames that the fine levels span for each mm of slice thickness, which hides small steps
 
 
 PRESETS = {
     ("echo", 2): Settings(
-        levels=(Level(2.5, 2.5, 1, gradients=2), Level(1, 0.9, 3), Level(0.36, 0.24, 10, gradients=4, typical=0.87)),
-        prior=Prior(12, 3, along=(14, 12, 12), across=(0.03, 1, 0.05), bulk=2.3, unseen=1, link=0.2),
-        noise=Noise(offset=0.5, slip=0.25, floor=0.03),
+        levels=(
+            Level(2.5, 2.5, 1, iterations=2, gradients=2),
+            Level(1, 1, 3),
+            Level(0.36, 0.24, 10, gradients=4, typical=0.85),
+        ),
+        prior=Prior(12, 3, along=(14, 12, 16), across=(0.03, 5, 0.05), bulk=2.3, unseen=1, link=0.3),
+        noise=Noise(offset=0.5, slip=0.18, floor=0.03),
         inner=2,
         outer=0.5,
-        base=10,
+        base=14,
         trabeculae=10,
+        clutter=5,
         doubt=Doubt(
             noise=(2.9, 0.53), size=(0.14, 0.036), contrast=(0.2, 0.35), revision=(0.16, 0.041), gap=(0.28, 0.32)
         ),
@@ -52,7 +58,8 @@ PRESETS = {
         noise=Noise(offset=0.25, slip=0.4, floor=0.03),
         inner=2,
         outer=-1,
-        base=4,
+        base=7,
+        clutter=5,
         doubt=Doubt(
             noise=(0.018, 0.33), size=(0.09, 0.032), contrast=(0.27, 0.64), revision=(0.17, 0.001), gap=(0.28, 0.3)
         ),
@@ -63,7 +70,8 @@ PRESETS = {
         noise=Noise(offset=1.0, gain=1.0, slip=0.4),
         inner=0,
         outer=-1.3,
-        base=3,
+        base=5,
+        clutter=1.5,
         chance=0.35,
         doubt=Doubt(
             noise=(6.3, 1.7), size=(0.079, 0.015), contrast=(0.0, 0.091), revision=(0.59, 0.96), gap=(0.31, 0.35)
@@ -75,7 +83,7 @@ PRESETS = {
         noise=Noise(offset=1.0, gain=1.0, slip=0.4),
         inner=0,
         outer=-1.5,
-        base=3,
+        base=5,
         chance=0.35,
         doubt=Doubt(
             noise=(0.041, 0.4), size=(0.086, 0.02), contrast=(0.0, 0.19), revision=(0.001, 0.73), gap=(0.27, 0.34)
@@ -87,7 +95,7 @@ PRESETS = {
         noise=Noise(offset=0.4, slip=0.3, floor=0.3),
         inner=8,
         outer=0.5,
-        base=8,
+        base=10,
         doubt=Doubt(noise=(7.0, 3.2), size=(0.0, 0.042), contrast=(0.48, 0.3), revision=(0.19, 0.27), gap=(0.32, 0.28)),
     ),
     ("cine", 3): Settings(

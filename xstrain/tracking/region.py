@@ -1,14 +1,18 @@
 """An anatomy stripped of its labels, and the part of the images that moves with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
+from scipy.special import ndtri
 
 from xstrain.coordinates import grid_of
 from xstrain.grid import Grid, as_float32
 
-_FRINGE, _DEVIATIONS = 0.04, 1.75  # a blurred edge falls to this share, at this many standard deviations
+FADE = 2.0  # mm over which a band ends at its sides: about the error of a tracing
+_REACH = 8.0  # mm of blur, under which the wall shows how far off its base is
+_TINY = np.float32(1e-12)
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,23 @@ class Region:
     def normals(self) -> np.ndarray:
         return self.basis[..., 0, :]
 
-    def band(self, inner: float, outer: float, base: float) -> np.ndarray:
-        """The share of each cell that lies within these distances of the endocardium, epicardium and base."""
+    @cached_property
+    def past_base(self) -> np.ndarray:
+        """The signed distance past the base. The surfaces run on, so there the wall is half of what they enclose."""
         step = self.grid.spacing[0]
-        ramps = (
-            (self.endocardium + inner) / step,
-            (outer - self.epicardium) / step,
-            self.grid.smooth(self.wall, base / _DEVIATIONS) / _FRINGE - 1,
-        )
-        return np.prod([np.clip(0.5 + ramp, 0, 1) for ramp in ramps], axis=0)
+        enclosed = np.maximum(_ramp(self.endocardium / step) * _ramp(-self.epicardium / step), self.wall)
+        share = self.grid.smooth(self.wall, _REACH) / (self.grid.smooth(enclosed, _REACH) + _TINY)
+        return -_REACH * ndtri(share)
+
+    def band(self, inner: float, outer: float, base: float) -> np.ndarray:
+        """How much each cell counts, for lying within these distances of the endocardium, epicardium and base.
+
+        No tracing is exact, so the band has soft sides, and fades all the way from the base.
+        """
+        fade = max(FADE, self.grid.spacing[0])
+        sides = _ramp((self.endocardium + inner) / fade) * _ramp((outer - self.epicardium) / fade)
+        return sides * np.clip(1 - self.past_base / base, 0, 1)
+
+
+def _ramp(values: np.ndarray) -> np.ndarray:
+    return np.clip(0.5 + values, 0, 1)

@@ -24,7 +24,7 @@ def closed(
     """`fits` are the steps that made the path, and `ends` the pictures of the last frame and the first."""
     if drift is False:
         return Path(path, None)
-    usual = sum(map(_support, fits), np.zeros_like(shell.wall)) / len(fits)
+    usual = sum((fit.support for fit in fits), np.zeros_like(shell.wall)) / len(fits)
     say = np.sqrt(shell.wall) * usual**2  # wall that was hardly seen drifts, and tells nothing of the beat
 
     def places(coefficients: np.ndarray) -> np.ndarray:
@@ -40,12 +40,7 @@ def closed(
         return Path(path, None)
 
     # Speckle changes from beat to beat. The worse the seam matches, the more the steps beside it stand in for it.
-    belief = min(float(shell.wall @ _support(seam) / (shell.wall @ usual + _TINY)), 1) ** 2 if returns else 1
+    belief = min(float(shell.wall @ seam.support / (shell.wall @ usual + _TINY)), 1) ** 2 if returns else 1
     beside = (path[1] - path[0] + path[-1] - path[-2]) / 2
     gap = path[-1] + belief * seam.coefficients + (1 - belief) * beside - path[0]
     return Path(path - np.outer(shares, gap).astype(np.float32), gap)
-
-
-def _support(step: Step) -> np.ndarray:
-    in_view, correlation = step.match
-    return in_view * correlation.clip(0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from xstrain.grid import Grid
 from xstrain.registration import folds
+from xstrain.registration.shell.clutter import WITNESSES, Clutter, find_clutter
 from xstrain.registration.shell.fit import Shell, Step
 from xstrain.registration.shell.pictures import Darkroom, Picture
 from xstrain.threads import serial_blas
@@ -19,7 +20,9 @@ from xstrain.tracking.presets import Settings
 from xstrain.tracking.region import Region
 from xstrain.tracking.seam import Path, closed
 
-MOMENTUM = 0.7  # the share of the last pair's velocity that the next starts from
+MOMENTUM = 0.6  # the share of the last pair's velocity that the next starts from
+SETTLED = 0.75  # mm. A scan that ends farther than this from its guess may have stopped short, and goes on,
+ROUNDS = 6  # up to this many times in all
 BATCH = 8  # pairs that may be under way at once; a bound on memory
 
 
@@ -42,8 +45,12 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
     run, frames, chain = film.schedule, film.read(), film.chain()
     strides = film.chain(1 + round(np.ptp(film.grid.spacing) * settings.stride))
     where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
-    room = run.call(Darkroom, run.share(film.grid), film.view(frames), run.share(settings.levels))
-    shell = run.call(_shell, where, how)
+    pixels, view = run.share(film.grid), film.view(frames)
+    room, clutter = run.call(Darkroom, pixels, view, run.share(settings.levels)), None
+    if settings.clutter:
+        witnesses = [frames[number] for number in film.survey()[:WITNESSES]]
+        clutter = run.call(find_clutter, pixels, view, witnesses, run.share(settings.levels[-1]), settings.clutter)
+    shell = run.call(_shell, where, how, clutter)
 
     pictures = {film.reference: run.call(_develop, room, frames[film.reference], film.reference)}
     scans, fits = {film.reference: run.call(Scan.at_rest, shell)}, list[Any]()
@@ -84,13 +91,13 @@ def _variables(film: Film, region: Region, fields: list[Any], quality: Any, unce
 
 
 @serial_blas()
-def _shell(region: Region, settings: Settings) -> Shell:
+def _shell(region: Region, settings: Settings, clutter: Clutter | None) -> Shell:
     seen = region.band(settings.inner, settings.outer, settings.base)
     lining = None
     if settings.trabeculae > max(settings.inner, 0):
         lining = region.band(settings.trabeculae, settings.outer, settings.base) - seen
     return Shell(
-        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining
+        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining, clutter
     )
 
 
@@ -100,8 +107,12 @@ def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> l
 
 
 def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float) -> Scan:
-    guess = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    step = shell.register(fixed, moving, last.end, guess, shell.coarse).coefficients
+    step = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
+    for _ in range(ROUNDS):
+        guess, fit = step, shell.register(fixed, moving, last.end, step, shell.coarse)
+        step = fit.coefficients
+        if shell.distance(step - guess, fit.support) < SETTLED:
+            break
     return Scan(step, last.end + step, seconds)
 
 

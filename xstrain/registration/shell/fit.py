@@ -8,12 +8,14 @@ import numpy as np
 from xstrain.grid import Grid
 from xstrain.kernels import shell
 from xstrain.kernels.patches import Noise
+from xstrain.registration.shell.clutter import Clutter
 from xstrain.registration.shell.lattice import FILLED, Lattice
 from xstrain.registration.shell.pictures import Level, Picture, exposure
 from xstrain.registration.shell.prior import TYPICAL, Prior
 from xstrain.registration.shell.probe import Lining, Probe
 
 LINED = 1  # the level at which the lining is seen: the coarsest blurs it into the wall, and the finest is mostly noise
+_TINY = 1e-6
 
 
 class Step(NamedTuple):
@@ -22,6 +24,12 @@ class Step(NamedTuple):
     coefficients: np.ndarray
     match: np.ndarray  # (2, patch): the share in view, and the correlation
     confidence: float  # how much the images weighed against the prior
+
+    @property
+    def support(self) -> np.ndarray:
+        """How far the images bear out the step at each patch, from 0 to 1."""
+        in_view, correlation = self.match
+        return in_view * correlation.clip(0)
 
 
 class Shell:
@@ -41,6 +49,7 @@ class Shell:
         noise: Noise,
         levels: Sequence[Level],
         lining: np.ndarray | None = None,
+        clutter: Clutter | None = None,
     ) -> None:
         body = np.maximum(wall, seen)
         self.lattice = lattice = Lattice(grid, body if lining is None else body + lining, prior.knots)
@@ -49,6 +58,7 @@ class Shell:
         self._firm = lattice.tiled(body)[lattice.kept] > FILLED
         self._probes = [Probe(lattice, self._firm, seen, level, noise) for level in levels]
         self._lining = None if lining is None else Lining(lattice, lining, levels[LINED], noise)
+        self._clutter = clutter and clutter.relative(lattice.centres[self.wall >= self.wall.max() / 2])
         fine = 1 + sum(level.in_plane for level in levels)  # the last level that sees along every axis, and any after
         self.coarse, self.fine = slice(-fine), slice(-fine, None)
 
@@ -63,6 +73,14 @@ class Shell:
         """Where each patch is, and how it is stretched."""
         return self._rest + shell.evaluate(self.lattice.basis, coefficients)
 
+    def distance(self, coefficients: np.ndarray, weights: np.ndarray) -> float:
+        """How far coefficients move the wall, as a weighted root mean square."""
+        squares, weights = (
+            np.square(shell.evaluate(self.lattice.basis, coefficients)[0]).sum(axis=0),
+            weights * self.wall,
+        )
+        return float(squares @ weights / (weights.sum() + _TINY)) ** 0.5
+
     def extended(self, coefficients: np.ndarray) -> np.ndarray:
         """Coefficients (time, unknown) for the whole of `lattice.spline`. The lining may be crushed, and is let go."""
         return self.lattice.extended(coefficients, self._firm)
@@ -73,6 +91,7 @@ class Shell:
         """Improve `step`, by which the shell moves on from `start`, where it lies in the fixed frame."""
         pose, light = self.pose(start), exposure(fixed[0], moving[0])
         lining = self._lining and self._lining.between(fixed[LINED], moving[LINED], pose, light)
+        clear = np.float32(1) if self._clutter is None else self._clutter.weights(pose[0].T)
         for number, probe in list(enumerate(self._probes))[levels]:
             held = probe.sample(fixed[number], pose, light)
             for _ in range(probe.level.iterations):
@@ -82,7 +101,7 @@ class Shell:
                 if lining and number >= LINED:
                     system += probe.density * lining(moved)
                 confidence = probe.confidence(match)
-                step = self.improved(pose + 0.5 * jet, system, step, probe.level.gradients, confidence)
+                step = self.improved(pose + 0.5 * jet, clear * system, step, probe.level.gradients, confidence)
         match[0] /= probe.cubes
         return Step(step, match, confidence)
 

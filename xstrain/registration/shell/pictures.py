@@ -76,12 +76,12 @@ class Darkroom:
 
     def __init__(self, grid: Grid, view: np.ndarray, levels: Sequence[Level]) -> None:
         self._grid = grid
-        self._grids = [Grid.spanning(*grid.bounds, level.spacing) for level in levels]
+        self.grids = [Grid.spanning(*grid.bounds, level.spacing) for level in levels]
         thickness = np.array(grid.spacing) - min(grid.spacing)  # edges jump between thick slices, unless blurred
         self._blurs = [np.maximum(level.blur, thickness * (not level.in_plane)) for level in levels]
         sight = np.square(min(grid.spacing) / np.array(grid.spacing, np.float32))
         self._sights = [sight if level.in_plane else None for level in levels]
-        self._placements = [np.array([grid.origin, grid.spacing], np.float32) for grid in self._grids]
+        self._placements = [np.array([grid.origin, grid.spacing], np.float32) for grid in self.grids]
         self._blanks = [] if view.all() else [np.flatnonzero(part < CLEAR) for part in self._scales(view)]
 
     def develop(self, frame: np.ndarray) -> list[Picture]:
@@ -95,7 +95,7 @@ class Darkroom:
 
     def _scales(self, image: np.ndarray) -> list[np.ndarray]:
         scales, source, blurred = [], self._grid, np.zeros(self._grid.ndim)
-        for grid, blur in zip(self._grids[::-1], self._blurs[::-1], strict=True):
+        for grid, blur in zip(self.grids[::-1], self._blurs[::-1], strict=True):
             image = source.resample(image, grid, np.sqrt(blur**2 - blurred**2))
             scales.append(image)
             source, blurred = grid, blur

@@ -14,9 +14,9 @@ from xstrain.registration.shell.pictures import Exposure, Level, Picture
 
 Equations = Callable[[np.ndarray], np.ndarray]
 
-LINING_WEIGHT = 6  # of lining that matches perfectly, against the same area of wall
+LINING_WEIGHT = 3.5  # of lining that matches perfectly, against the same area of wall
 STRICTNESS = 3  # the power of its correlation that scales this: trabeculae have about 0.8, and blood 0.2
-OVERRUN = (0.7, 1.0)  # of its size: a patch of lining that has shrunk to these counts for nothing, and in full
+OVERRUN = (0.6, 1.0)  # of its size: a patch of lining that has shrunk to these counts for nothing, and in full
 SUREST = 4.0  # times less misfit than is typical: beyond this, what limits the fit is not noise
 _SLIGHT = 1e-3  # a gain in correlation that shows nothing
 _TINY = np.float32(1e-6)
