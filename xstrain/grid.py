@@ -3,9 +3,9 @@
 An array on a grid has the grid's axes first and any channels last. Points are (..., axis).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -70,12 +70,12 @@ class Grid:
 
     def sample(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Interpolate linearly at positions. Beyond the grid, its edge repeats."""
-        return self.sample_each(values[None], points)[0]
+        return self.sampler(points)(values)
 
-    def sample_each(self, arrays: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """`sample` for each array along a first axis."""
+    def sampler(self, points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """What samples any array at these positions."""
         indices = self.index(points).reshape(-1, self.ndim).astype(np.float32, order="C")
-        return np.stack([self._interpolate(values, indices, points.shape[:-1]) for values in arrays])
+        return partial(self._interpolate, indices=indices, shape=points.shape[:-1])
 
     def warp(self, values: np.ndarray, field: np.ndarray, onto: "Grid | None" = None) -> np.ndarray:
         """values(x + field(x)) at each node x of `onto`, which is this grid by default."""

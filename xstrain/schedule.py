@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from operator import getitem
+from time import perf_counter
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -14,6 +16,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, List, Task, TaskRef
+
+BRIEF = 5e-4  # seconds. Threads that run shorter tasks spend more in handing over the interpreter than they save.
 
 
 class Schedule(Protocol):
@@ -42,7 +46,7 @@ class Schedule(Protocol):
 
 
 class Eager:
-    """Computes as it goes, on as many threads as dask would use."""
+    """Computes as it goes, on as many threads as dask would use, unless the tasks are brief."""
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
@@ -52,12 +56,14 @@ class Eager:
         results: list[Any] = [None] * len(tasks)
         queue = enumerate(tasks)
 
-        def work() -> None:
-            for index, task in queue:
+        def work(most: int | None = None) -> None:
+            for index, task in islice(queue, most):
                 results[index] = function(*task)
 
-        threads = min(dask.config.get("num_workers", None) or CPU_COUNT, len(tasks))
-        others = [_pool().submit(work) for _ in range(threads - 1)]
+        start = perf_counter()
+        work(1)
+        threads = dask.config.get("num_workers", None) or CPU_COUNT if perf_counter() - start > BRIEF else 1
+        others = [_pool().submit(work) for _ in range(min(threads, len(tasks) - 1) - 1)]
         work()
         for other in others:
             other.cancel() or other.result()

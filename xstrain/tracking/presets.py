@@ -65,7 +65,7 @@ PRESETS = {
         ),
     ),
     ("tagged", 2): Settings(
-        levels=(Level(1.5, 1, 3), Level(0.8, 0.7, 4)),
+        levels=(Level(1.5, 1, 2), Level(0.8, 0.7, 3)),
         prior=Prior(9, 3, along=(1, 15, 12), across=(0.2, 10, 0.1), unseen=1),
         noise=Noise(offset=1.0, gain=1.0, slip=0.4),
         inner=0,
