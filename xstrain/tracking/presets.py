@@ -90,8 +90,8 @@ PRESETS = {
         ),
     ),
     ("cine", 2): Settings(
-        levels=(Level(2.4, 2.4, 2, gradients=8), Level(1, 0.7, 4, gradients=8)),
-        prior=Prior(12, 5, along=(1, 5, 1), across=(0.3, 1, 0.2), bulk=3, unseen=1),
+        levels=(Level(2.4, 2.4, 2, gradients=4), Level(1, 0.7, 4, gradients=4)),
+        prior=Prior(12, 5, along=(1, 5, 1), across=(0.3, 1, 0.2), bulk=3, unseen=1, texture=0.1),
         noise=Noise(offset=0.4, slip=0.3, floor=0.3),
         inner=8,
         outer=0.5,

@@ -11,7 +11,7 @@ from xstrain.kernels.patches import Noise
 from xstrain.registration.shell.clutter import Clutter
 from xstrain.registration.shell.lattice import FILLED, Lattice
 from xstrain.registration.shell.pictures import Level, Picture, exposure
-from xstrain.registration.shell.prior import TYPICAL, Prior
+from xstrain.registration.shell.prior import Prior
 from xstrain.registration.shell.probe import Lining, Probe
 
 LINED = 1  # the level at which the lining is seen: the coarsest blurs it into the wall, and the finest is mostly noise
@@ -54,6 +54,7 @@ class Shell:
         body = np.maximum(wall, seen)
         self.lattice = lattice = Lattice(grid, body if lining is None else body + lining, prior.knots)
         self.wall, self.seen = lattice.tiled(wall)[lattice.kept], lattice.tiled(seen)[lattice.kept]
+        self._prior = prior
         self.material = prior.material(lattice, self.wall, self.seen, lattice.tiled(normals))
         self._firm = lattice.tiled(body)[lattice.kept] > FILLED
         self._probes = [Probe(lattice, self._firm, seen, level, noise) for level in levels]
@@ -117,6 +118,7 @@ class Shell:
         offset = shell.evaluate(basis, actual - start)[0]
         back = (shell.inverted(self.pose(start + 0.5 * step)) * offset).sum(axis=1)
         forces = np.zeros_like(self._rest)
-        forces[0] = (shell.evaluate(basis, step)[1:] * back[:, None]).sum(axis=0) * self.wall * TYPICAL
+        change = (shell.evaluate(basis, step)[1:] * back[:, None]).sum(axis=0)
+        forces[0] = self._prior.expected(self.material.normals, change) * self.wall
         shift = shell.solve(self.material.factor, self.material.lengths, shell.adjoint(basis, forces, len(step)))
         return actual + step + shift

@@ -32,6 +32,7 @@ class Prior:
     bulk: float = 2.0  # mm of misfit that weigh as much as a doubling of volume
     unseen: float = 0.0  # in a slice, the stretch out of the plane as a share of that along the wall
     link: float = 0.3  # the stiffness of what is seen beside the wall, as a share of the wall's
+    texture: float = 1.0  # the evidence that the solver expects along the wall, as a share of that through it
     roughness: float = 1e-4  # holds the knots that few patches reach
 
     def material(self, lattice: Lattice, wall: np.ndarray, seen: np.ndarray, normals: np.ndarray) -> Material:
@@ -46,15 +47,27 @@ class Prior:
         lattice.roughen(stiffness, self.roughness)
 
         bulk = (self.bulk * wall) ** 2
-        swelling = (1 + self.unseen) * np.eye(axes) - self.unseen * normals[:, :, None] * normals[:, None]
+        through = normals[:, :, None] * normals[:, None]
+        along = np.eye(axes) - through
+        swelling = np.eye(axes) + self.unseen * along
         rows = np.zeros((len(wall), axes + 1, axes + axes**2), np.float32)
-        rows[:, :axes, :axes] = np.sqrt(TYPICAL * seen)[:, None, None] * np.eye(axes)
+        rows[:, :axes, :axes] = np.sqrt(self._typical(axes) * seen)[:, None, None] * (
+            through + self.texture**0.5 * along
+        )
         rows[:, axes, axes:] = np.sqrt(bulk)[:, None] * swelling.reshape(len(wall), -1)
         system = stiffness + lattice.quadratic(rows)
         system[:, 0] += _DAMPING
         factor = cholesky_banded(system.T, overwrite_ab=True, lower=True, check_finite=False).T
         bands = as_float32(stiffness), as_float32(factor), lattice.lengths
         return Material(*bands, as_float32(normals.T), as_float32(bulk), float(self.unseen), float(seen.sum()))
+
+    def expected(self, normals: np.ndarray, misfit: np.ndarray) -> np.ndarray:
+        """The force of a typical patch on a misfit. Both arrays are (axis, patch)."""
+        through = normals * (normals * misfit).sum(axis=0)
+        return self._typical(len(normals)) * (through + self.texture * (misfit - through))
+
+    def _typical(self, axes: int) -> float:
+        return TYPICAL * axes / (1 + (axes - 1) * self.texture)
 
     def _variations(self, normals: np.ndarray, turning: np.ndarray) -> np.ndarray:
         """(patch, row, derivative × component): what takes a jet to the weighted slopes of the strains."""
