@@ -62,7 +62,7 @@ class Eager:
 
         start = perf_counter()
         work(1)
-        threads = dask.config.get("num_workers", None) or CPU_COUNT if perf_counter() - start > BRIEF else 1
+        threads = 1 if perf_counter() - start < BRIEF else (dask.config.get("num_workers", None) or CPU_COUNT)
         others = [_pool().submit(work) for _ in range(min(threads, len(tasks) - 1) - 1)]
         work()
         for other in others:

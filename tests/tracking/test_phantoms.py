@@ -114,3 +114,10 @@ def test_points_in_a_stack_follow_their_slice(lazy):
     assert paths.dims == truth.dims
     assert paths[:, :2].isnull().all()
     assert np.abs(paths - truth).values[:, 2:].max() < 0.05
+
+
+def test_large_steps_are_followed_to_their_end():
+    """At ten frames a beat, the base moves up to 6 mm between two."""
+    phantom = simulate("echo", "a4c", coverage="systole", frames=5, spacing=0.5)
+    errors = abs(tracked(phantom).strain.ahasegments() - phantom.segments)["longitudinal"].isel(time=-1)
+    assert errors.max(skipna=False) < 2.5

@@ -16,6 +16,7 @@ LIMITS = {
     "inner": (-2, 20),
     "outer": (-2, 6),
     "trabeculae": (0, 20),
+    "clutter": (0, 20),
 }
 
 

@@ -14,7 +14,7 @@ from xstrain.registration.shell.pictures import Darkroom, Level
 
 WITNESSES = 8  # frames in which a slope must recur. A moving pattern then keeps next to none.
 SLIGHT = 0.02  # the share of the slopes' energy that may stand still in any wall
-USUAL = 2  # times the wall's median share that may besides, since a wall that hardly moves is not its own clutter
+USUAL = 2  # times the wall's median share is tolerated too, since a wall that hardly moves is not its own clutter
 _TINY = np.float32(1e-20)
 
 

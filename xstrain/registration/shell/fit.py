@@ -37,6 +37,7 @@ class Shell:
 
     On `grid`, `wall` is the share of each cell that is solid, `seen` the share whose image moves with the solid,
     and `normals` point through its thickness. The image in `lining` moves with it too, unless that is blood.
+    The images count for less in `clutter`.
     """
 
     def __init__(
@@ -76,11 +77,8 @@ class Shell:
 
     def distance(self, coefficients: np.ndarray, weights: np.ndarray) -> float:
         """How far coefficients move the wall, as a weighted root mean square."""
-        squares, weights = (
-            np.square(shell.evaluate(self.lattice.basis, coefficients)[0]).sum(axis=0),
-            weights * self.wall,
-        )
-        return float(squares @ weights / (weights.sum() + _TINY)) ** 0.5
+        squares = np.square(shell.evaluate(self.lattice.basis, coefficients)[0]).sum(axis=0)
+        return float((self.wall * squares) @ weights / (self.wall @ weights + _TINY)) ** 0.5
 
     def extended(self, coefficients: np.ndarray) -> np.ndarray:
         """Coefficients (time, unknown) for the whole of `lattice.spline`. The lining may be crushed, and is let go."""

@@ -21,7 +21,7 @@ class Level:
     blur: float  # mm of standard deviation
     cubes: int  # samples along a patch's side, less one
     iterations: int = 3  # of Gauss–Newton
-    gradients: int = 3  # conjugate gradients in each.
+    gradients: int = 3  # conjugate gradients in each
     typical: float | None = None  # a correlation. If given, frames that match better count for more against the prior.
     in_plane: bool = False  # whether thick slices stay sharp, and then tell only of motion within them
 

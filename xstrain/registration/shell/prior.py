@@ -51,9 +51,8 @@ class Prior:
         along = np.eye(axes) - through
         swelling = np.eye(axes) + self.unseen * along
         rows = np.zeros((len(wall), axes + 1, axes + axes**2), np.float32)
-        rows[:, :axes, :axes] = np.sqrt(self._typical(axes) * seen)[:, None, None] * (
-            through + self.texture**0.5 * along
-        )
+        amplitude = np.sqrt(self._typical(axes) * seen)
+        rows[:, :axes, :axes] = amplitude[:, None, None] * (through + self.texture**0.5 * along)
         rows[:, axes, axes:] = np.sqrt(bulk)[:, None] * swelling.reshape(len(wall), -1)
         system = stiffness + lattice.quadratic(rows)
         system[:, 0] += _DAMPING
@@ -67,6 +66,7 @@ class Prior:
         return self._typical(len(normals)) * (through + self.texture * (misfit - through))
 
     def _typical(self, axes: int) -> float:
+        """The evidence through the wall, such that the mean over all axes is `TYPICAL`."""
         return TYPICAL * axes / (1 + (axes - 1) * self.texture)
 
     def _variations(self, normals: np.ndarray, turning: np.ndarray) -> np.ndarray:
