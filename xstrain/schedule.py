@@ -3,9 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from operator import getitem
-from time import perf_counter
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -17,8 +15,6 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-BRIEF = 5e-4  # seconds. Threads that run shorter tasks spend more in handing over the interpreter than they save.
-
 
 class Schedule(Protocol):
     """Results may be placeholders: index them, or pass them on to `call` and `map`, alone or in lists."""
@@ -27,7 +23,7 @@ class Schedule(Protocol):
         """One task."""
 
     def map(self, function: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]) -> list[Any]:
-        """Independent tasks, one per tuple of arguments."""
+        """Independent tasks, one per tuple of arguments. Those well under a millisecond are quicker by `call`."""
 
     def share(self, value: Any) -> Any:
         """A constant that many tasks use."""
@@ -46,7 +42,7 @@ class Schedule(Protocol):
 
 
 class Eager:
-    """Computes as it goes, on as many threads as dask would use, unless the tasks are brief."""
+    """Computes as it goes, on as many threads as dask would use."""
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
@@ -56,14 +52,12 @@ class Eager:
         results: list[Any] = [None] * len(tasks)
         queue = enumerate(tasks)
 
-        def work(most: int | None = None) -> None:
-            for index, task in islice(queue, most):
+        def work() -> None:
+            for index, task in queue:
                 results[index] = function(*task)
 
-        start = perf_counter()
-        work(1)
-        threads = 1 if perf_counter() - start < BRIEF else (dask.config.get("num_workers", None) or CPU_COUNT)
-        others = [_pool().submit(work) for _ in range(min(threads, len(tasks) - 1) - 1)]
+        threads = min(dask.config.get("num_workers", None) or CPU_COUNT, len(tasks))
+        others = [_pool().submit(work) for _ in range(threads - 1)]
         work()
         for other in others:
             other.cancel() or other.result()

@@ -20,7 +20,7 @@ from xstrain.phantom import HEARTS, random_heart, simulate
 from xstrain.tracking.presets import PRESETS
 from xstrain.tracking.trust import Doubt
 
-COUNTS = {2: 120, 3: 24}
+COUNTS = {2: 240, 3: 24}
 CALIBRATION, CHECK = 0, 1000  # the first seed of each set
 Z = 1.96
 CLEAR = -6  # dB of noise over the faintest wall, below which echo counts as well imaged

@@ -300,9 +300,11 @@ def test_rates_of_joined_loops_are_those_of_each_alone():
 
 
 @pytest.mark.parametrize("shift", [-0.3, 0.2, 0.5, 60])
-def test_r_waves_move_with_the_origin_of_time(shift):
+@pytest.mark.parametrize("waves_too", [False, True])
+def test_r_waves_move_with_the_origin_of_time(shift, waves_too):
     loop = curves(contraction=lambda time: beat(time - 0.1)).assign_attrs(r_waves=[0.06, 0.87], duration=TIMES[-1])
-    row, expected = (each.strain.indices() for each in (loop.assign_coords(time=loop.time + shift), loop))
+    shifted = loop.assign_coords(time=loop.time + shift).assign_attrs(r_waves=np.add(loop.r_waves, shift * waves_too))
+    row, expected = (each.strain.indices() for each in (shifted, loop))
     assert row.end_systole - shift == pytest.approx(expected.end_systole.item())
     xr.testing.assert_allclose(*(each.drop_vars(["end_systole", "notes"]) for each in (row, expected)))
 

@@ -121,6 +121,10 @@ def test_curves_are_the_segments_and_their_global_strain(ring):
     np.testing.assert_allclose(drawn["Global"]["value"], truth.mean("segment"), atol=0.5)
 
 
+def test_curves_of_a_single_frame_are_points(ring):
+    assert {len(layer) for layer in ring.segments.isel(time=[5]).strain.plot.curves() if layer.label} == {1}
+
+
 @pytest.mark.parametrize(("name", "along"), [("apical", None), ("ring", None), ("solid", "a4c"), ("solid", "mid")])
 def test_mmode_labels_the_lesion(request, name, along):
     picture = request.getfixturevalue(name).motion.strain.plot.mmode(along=along)

@@ -1,30 +1,42 @@
 """What stands still beside the wall does not hold it back, and muscle that stands still is not taken for clutter."""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from textures import OUTER, filmed, wall_points
 
 import xstrain
-from xstrain.phantom import HEARTS, Lesion, simulate
+from xstrain.phantom import simulate
+from xstrain.phantom.heart import ramp
+from xstrain.phantom.views import View
 
 TIMES = np.linspace(0, 0.3, 9)
 
 
-def longitudinal_errors(phantom, **options):
-    motion = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, **phantom.landmarks), **options)
-    return abs(motion.strain.ahasegments() - phantom.segments)["longitudinal"].isel(time=-1)
+def test_a_still_pericardium_does_not_hold_the_apex():
+    phantom = simulate("echo", "a4c", coverage="systole", frames=14, spacing=0.5, sliding=1)
+    anatomy, truth = xstrain.anatomy(phantom.labels, view="a4c"), phantom.segments["longitudinal"].sel(segment=17)
+    held, freed = (
+        abs(phantom.sequence.strain.track(anatomy, **options).strain.ahasegments()["longitudinal"] - truth)[-1]
+        for options in ({"clutter": 0}, {})
+    )
+    assert freed.sel(segment=17) < 0.8 * held.sel(segment=17)
 
 
-def test_reverberations_do_not_hold_the_apex():
-    phantom = simulate("echo", "a4c", coverage="systole", frames=14, spacing=0.5, clutter=3)
-    assert longitudinal_errors(phantom, clutter=0).sel(segment=17) > 4
-    assert longitudinal_errors(phantom).max(skipna=False) < 3
+@dataclass(frozen=True)
+class Pinned(View):
+    """The apical quarter of this heart does not move at all."""
+
+    def forward(self, points, time):
+        free = ramp(self.to_heart(points)[..., 2:] / self.heart.length, 0.75, 0.5)
+        return points + free * (super().forward(points, time) - points)
 
 
-def test_an_akinetic_apex_stays_akinetic():
-    heart = replace(HEARTS["healthy"], lesion=Lesion(height=0.85, width=180, length=0.8, severity=1))
-    assert longitudinal_errors(simulate("echo", "a4c", heart, coverage="systole", frames=14)).max(skipna=False) < 3
+def test_an_apex_that_stands_still_is_not_made_to_contract():
+    phantom = simulate("echo", "a4c", coverage="systole", frames=12)
+    phantom = replace(phantom, view=Pinned(*(getattr(phantom.view, field.name) for field in fields(View))))
+    segments = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, view="a4c")).strain.ahasegments()
+    assert abs(segments - phantom.segments)["longitudinal"][-1].max(skipna=False) < 2
 
 
 def test_still_tags_within_the_tracing_do_not_hold_the_wall():

@@ -18,3 +18,7 @@ def test_the_distance_past_the_base_does_not_depend_on_the_thickness(thickness):
     points = np.array([[50 + past, 22 + thickness / 2] for past in (-5, 0, 5)])
     np.testing.assert_allclose(region.grid.sample(region.past_base, points), [-5, 0, 5], atol=1)
     assert region.band(2, 0, 10)[region.wall > 0.9].mean() > 0.85
+
+
+def test_a_band_of_no_width_is_empty(anatomy):
+    assert not Region.of(anatomy, 1.0).band(-7, -7, 10).any()

@@ -65,7 +65,8 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
     still = still[np.argsort(np.abs(still - (reference or 0)))[:1]]
     # A whole loop is repeated, so that a beat can run over its seam. One that was cut since still claims to be whole.
     duration, step = loop.attrs.get("duration", 0), np.median(np.diff(times))
-    uncut = len(still) > 0 and (duration < np.ptp(times) + 0.99 * step or duration == count - 1)  # it counted frames
+    tracked_in_frames = duration == count - 1
+    uncut = len(still) > 0 and (duration < np.ptp(times) + 0.99 * step or tracked_in_frames)
     closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size, _drift(loop) is True)
     shifts = (np.ptp(times) + step) * np.array([-1, 0, 1, 2] if closed else [0])[:, None]
     clock, size, first = (times + shifts).ravel(), np.tile(size, len(shifts)), count * closed
@@ -74,8 +75,13 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         gaps = np.abs((instants + shifts).T.reshape(-1, 1) - clock)
         return gaps.argmin(axis=1)[gaps.min(axis=1) <= np.diff(clock).max() / 2]
 
-    moved = still[0] - reference if uncut and reference is not None else 0  # the clock's origin, since tracking
-    r_waves = moved + np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
+    def fullness(instants: np.ndarray) -> float:
+        return float(size[at].mean()) if len(at := frames(instants)) else -np.inf
+
+    # If the clock was shifted after tracking, the R waves may have been too, or not. They fall where the heart is full.
+    r_waves = np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
+    if len(still) and reference is not None:
+        r_waves = max(r_waves, r_waves + still[0] - reference, key=fullness)
     references, waves = frames(still), frames(r_waves)
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)

@@ -53,7 +53,8 @@ def curves(result: xr.Dataset, variable: str | None = None, *, normal: xr.Datase
     else:
         lines = [_segment(values.sel(segment=number), result) for number in values["segment"].values]
         if len(lines) > 1 and "weight" in result and result[variable].attrs.get("units") in ("%", "1/s"):
-            lines.append(_curve(measures.global_strain(result)[variable].squeeze(), "Global", "black", 3))
+            whole = inputs.single(measures.global_strain(result)[variable], [clock])
+            lines.append(_curve(whole, "Global", "black", 3))
     title += ", not counted from end-diastole" * misplaced
     return _chart(lines, result, title, inputs.with_units(name, result[variable].attrs.get("units")))
 

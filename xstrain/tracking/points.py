@@ -89,11 +89,8 @@ def _paths(displacement: np.ndarray, grid: Grid, start: np.ndarray) -> np.ndarra
     """(..., *grid.shape, axis) and points (*layout, axis) to (..., *layout, axis)."""
     index = grid.index(start)
     inside = ((index > -1e-3) & (index < np.subtract(grid.shape, 1) + 1e-3)).all(axis=-1, keepdims=True)
-    sample, origins, leading = (
-        grid.sampler(start),
-        np.where(inside, start, np.nan),
-        displacement.shape[: -grid.ndim - 1],
-    )
+    sample, origins = grid.sampler(start), np.where(inside, start, np.nan)
+    leading = displacement.shape[: -grid.ndim - 1]
     paths = np.empty((*leading, *start.shape))
     for frame in np.ndindex(leading):
         paths[frame] = origins + sample(displacement[frame])

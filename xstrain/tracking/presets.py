@@ -32,6 +32,7 @@ class Settings:
     trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
     clutter: float = 0  # the breadth over which a pattern that stands still is pooled and discounted; 0 to keep it
     chance: float = 0.05  # the correlation that the fit finds in pure noise
+    rounds: int = 6  # the most that a scan takes. More than one would settle on the next tag, which matches as well.
     stride: float = 0  # more frames that the fine levels span for each mm of slice thickness, which hides small steps
 
 
@@ -74,6 +75,7 @@ PRESETS = {
         base=5,
         clutter=1.5,
         chance=0.35,
+        rounds=1,
         doubt=Doubt(
             noise=(6.3, 1.7), size=(0.079, 0.015), contrast=(0.0, 0.091), revision=(0.59, 0.96), gap=(0.31, 0.35)
         ),
@@ -86,6 +88,7 @@ PRESETS = {
         outer=-1.5,
         base=5,
         chance=0.35,
+        rounds=1,
         doubt=Doubt(
             noise=(0.041, 0.4), size=(0.086, 0.02), contrast=(0.0, 0.19), revision=(0.001, 0.73), gap=(0.27, 0.34)
         ),

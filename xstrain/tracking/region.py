@@ -23,15 +23,15 @@ class Region:
     wall: np.ndarray
     endocardium: np.ndarray
     epicardium: np.ndarray
+    depth: np.ndarray
     basis: np.ndarray
 
     @classmethod
     def of(cls, anatomy: xr.Dataset, scale: float) -> "Region":
         """`scale` is the anatomy's units in one of these mm."""
-        wall, inner, outer, basis = (
-            as_float32(anatomy.variables[name].values) for name in ("wall", "endocardium", "epicardium", "basis")
-        )
-        return cls(grid_of(anatomy).shrunk(scale), wall, inner / scale, outer / scale, basis)
+        names = "wall", "endocardium", "epicardium", "depth", "basis"
+        wall, inner, outer, depth, basis = (as_float32(anatomy.variables[name].values) for name in names)
+        return cls(grid_of(anatomy).shrunk(scale), wall, inner / scale, outer / scale, depth, basis)
 
     @property
     def normals(self) -> np.ndarray:
@@ -51,8 +51,8 @@ class Region:
         No tracing is exact, so the band has soft sides, and fades all the way from the base.
         """
         fade = max(FADE, self.grid.spacing[0])
-        sides = _ramp((self.endocardium + inner) / fade) * _ramp((outer - self.epicardium) / fade)
-        return sides * np.clip(1 - self.past_base / base, 0, 1)
+        sides = _ramp((self.endocardium + inner) / fade) - _ramp((self.epicardium - outer) / fade)
+        return sides.clip(0) * np.clip(1 - self.past_base / base, 0, 1)
 
 
 def _ramp(values: np.ndarray) -> np.ndarray:

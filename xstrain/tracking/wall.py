@@ -10,7 +10,7 @@ import numpy as np
 
 from xstrain.grid import Grid
 from xstrain.registration import folds
-from xstrain.registration.shell.clutter import WITNESSES, Clutter, find_clutter
+from xstrain.registration.shell import clutter
 from xstrain.registration.shell.fit import Shell, Step
 from xstrain.registration.shell.pictures import Darkroom, Picture
 from xstrain.threads import serial_blas
@@ -21,8 +21,8 @@ from xstrain.tracking.region import Region
 from xstrain.tracking.seam import Path, closed
 
 MOMENTUM = 0.6  # the share of the last pair's velocity that the next starts from
-SETTLED = 0.75  # mm. A scan that ends farther than this from its guess may have stopped short, and goes on,
-ROUNDS = 6  # up to this many times in all
+SETTLED = 0.75  # mm. A scan that ends farther than this from its guess may have stopped short, and goes another round.
+FEW = 3  # cubes to a patch's side. With so few, threads spend longer in handing over the interpreter than they save.
 BATCH = 8  # pairs that may be under way at once; a bound on memory
 
 
@@ -46,22 +46,20 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
     strides = film.chain(1 + round(np.ptp(film.grid.spacing) * settings.stride))
     where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
     pixels, view = run.share(film.grid), film.view(frames)
-    room, clutter = run.call(Darkroom, pixels, view, run.share(settings.levels)), None
-    if settings.clutter:
-        witnesses = [frames[number] for number in film.survey()[:WITNESSES]]
-        clutter = run.call(find_clutter, pixels, view, witnesses, run.share(settings.levels[-1]), settings.clutter)
-    shell = run.call(_shell, where, how, clutter)
+    witnesses = [frames[number] for number in film.survey()[: clutter.WITNESSES]]
+    clear = run.call(_clear, where, how, pixels, view, witnesses) if settings.clutter else None
+    room, shell = run.call(Darkroom, pixels, view, run.share(settings.levels)), run.call(_shell, where, how, clear)
 
     pictures = {film.reference: run.call(_develop, room, frames[film.reference], film.reference)}
     scans, fits = {film.reference: run.call(Scan.at_rest, shell)}, list[Any]()
     for first in range(0, len(chain), BATCH):
         pairs, after = chain[first : first + BATCH], fits[-BATCH:][:1]
-        developed = run.map(_develop, [(room, frames[b], b, *after) for _, b in pairs])
-        for (a, b), picture in zip(pairs, developed, strict=True):
-            pictures[b] = picture
-            scans[b] = run.call(_scan, shell, pictures[a], pictures[b], scans[a], film.times[b] - film.times[a])
-        pairs = strides[first : first + BATCH]
-        fits += run.map(_refine, [(shell, pictures[a], pictures[b], scans[a], scans[b]) for a, b in pairs])
+        for a, b in pairs:
+            pictures[b] = run.call(_develop, room, frames[b], b, *after)
+            seconds = film.times[b] - film.times[a]
+            scans[b] = run.call(_scan, shell, pictures[a], pictures[b], scans[a], seconds, settings.rounds)
+        tasks = [(shell, pictures[a], pictures[b], scans[a], scans[b]) for a, b in strides[first : first + BATCH]]
+        fits += run.map(_refine, tasks) if settings.levels[-1].cubes > FEW else [run.call(_refine, *t) for t in tasks]
 
     rough, shares = [scans[frame] for frame in range(len(film))], cycle.shares(film.times, film.reference)
     path = run.call(_composed, shell, strides, rough, fits)
@@ -69,7 +67,7 @@ def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) ->
     path = run.call(closed, shell, path, fits, ends, film.settled(drift, frames), shares)
     judged = run.call(_judged, shell, where, how, path, rough, fits)
     splines = run.call(_extended, shell, path)
-    displacements = run.map(_field, [(shell, nodes, splines[frame]) for frame in range(len(film))])
+    displacements = [run.call(_field, shell, nodes, splines[frame]) for frame in range(len(film))]
     return _variables(film, region, displacements, judged[0], judged[1], run.call(_is_closed, path))
 
 
@@ -90,14 +88,19 @@ def _variables(film: Film, region: Region, fields: list[Any], quality: Any, unce
     }
 
 
+def _clear(region: Region, settings: Settings, pixels: Grid, view: np.ndarray, frames: list[np.ndarray]) -> np.ndarray:
+    standing = clutter.standing(pixels, view, frames, settings.levels[-1], settings.clutter, region.grid)
+    return clutter.clearness(standing, region.wall, region.depth)
+
+
 @serial_blas()
-def _shell(region: Region, settings: Settings, clutter: Clutter | None) -> Shell:
+def _shell(region: Region, settings: Settings, clear: np.ndarray | None) -> Shell:
     seen = region.band(settings.inner, settings.outer, settings.base)
     lining = None
     if settings.trabeculae > max(settings.inner, 0):
         lining = region.band(settings.trabeculae, settings.outer, settings.base) - seen
     return Shell(
-        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining, clutter
+        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining, clear
     )
 
 
@@ -106,9 +109,9 @@ def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> l
     return room.develop(checked(frame, number))
 
 
-def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float) -> Scan:
+def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float, rounds: int) -> Scan:
     step = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         guess, fit = step, shell.register(fixed, moving, last.end, step, shell.coarse)
         step = fit.coefficients
         if shell.distance(step - guess, fit.support) < SETTLED:

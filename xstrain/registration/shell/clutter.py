@@ -1,11 +1,10 @@
-"""Find the pattern that stands still through a whole loop: the chest wall, its reverberations, or the liver's tags.
+"""Find the pattern that stands still through a whole loop, such as the chest wall in echo or the liver's tags.
 
-It matches itself from frame to frame better than any muscle, and so would hold the shell back.
+Where a tracing takes some of it in, it matches itself better than any muscle, and holds the shell back.
 """
 
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,36 +14,30 @@ from xstrain.registration.shell.pictures import Darkroom, Level
 WITNESSES = 8  # frames in which a slope must recur. A moving pattern then keeps next to none.
 SLIGHT = 0.02  # the share of the slopes' energy that may stand still in any wall
 USUAL = 2  # times the wall's median share is tolerated too, since a wall that hardly moves is not its own clutter
-_TINY = np.float32(1e-20)
 
 
-class Clutter(NamedTuple):
-    """How much of the pattern stands still about each node."""
-
-    grid: Grid
-    amount: np.ndarray
-
-    def relative(self, wall: np.ndarray) -> "Clutter":
-        """From shares of the slopes' energy to multiples of what is tolerated, given points all over the wall."""
-        return Clutter(self.grid, self.amount / (SLIGHT + USUAL * np.median(self.grid.sample(self.amount, wall))))
-
-    def weights(self, points: np.ndarray) -> np.ndarray:
-        """How much the images count there: a half where the amount is just tolerated."""
-        return 1 / (1 + self.grid.sample(self.amount, points) ** 2)
-
-
-def find_clutter(grid: Grid, view: np.ndarray, frames: list[np.ndarray], finest: Level, breadth: float) -> Clutter:
-    """The clutter that is about `breadth` mm wide or more, from frames that are spread over the loop."""
+def standing(
+    grid: Grid, view: np.ndarray, frames: list[np.ndarray], finest: Level, breadth: float, onto: Grid
+) -> np.ndarray:
+    """The share of the slopes' energy that all of some frames have in common, pooled over `breadth` mm."""
     room = Darkroom(grid, view, [replace(finest, spacing=2 * finest.spacing)])
     pictures, fine = [room.develop(frame)[0].greys for frame in frames], room.grids[0]
-    standing, whole = np.zeros((2, *fine.shape), np.float32)
+    still, whole = np.zeros((2, *fine.shape), np.float32)
     for axis in range(grid.ndim):
         slopes = [np.diff(greys, axis=1 + axis) for greys in pictures]
-        _add_energy(standing, reduce(_common, slopes), axis)
+        _add_energy(still, reduce(_common, slopes), axis)
         _add_energy(whole, slopes[0], axis)
-    coarse = fine.coarsened(breadth / 2)
-    standing, whole = (fine.resample(energy, coarse, breadth) for energy in (standing, whole))
-    return Clutter(coarse, standing / (whole + _TINY))
+    still, whole = (fine.resample(energy, onto, breadth) for energy in (still, whole))
+    return still / whole.clip(np.finfo(np.float32).tiny)
+
+
+def clearness(standing: np.ndarray, wall: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """How much the images count at each node, from 0 to 1.
+
+    Dead muscle stands still too, so the doubt is nothing at the inner surface, and whole only at a `depth` of 1.
+    """
+    excess = standing / (SLIGHT + USUAL * np.median(standing[wall >= wall.max() / 2]))
+    return 1 - depth.clip(0, 1) * excess**2 / (1 + excess**2)
 
 
 def _common(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from xstrain.grid import Grid
 from xstrain.kernels import shell
 from xstrain.kernels.patches import Noise
-from xstrain.registration.shell.clutter import Clutter
 from xstrain.registration.shell.lattice import FILLED, Lattice
 from xstrain.registration.shell.pictures import Level, Picture, exposure
 from xstrain.registration.shell.prior import Prior
@@ -37,7 +36,7 @@ class Shell:
 
     On `grid`, `wall` is the share of each cell that is solid, `seen` the share whose image moves with the solid,
     and `normals` point through its thickness. The image in `lining` moves with it too, unless that is blood.
-    The images count for less in `clutter`.
+    `clear` is how much the images count at each place, whichever patch is there.
     """
 
     def __init__(
@@ -50,7 +49,7 @@ class Shell:
         noise: Noise,
         levels: Sequence[Level],
         lining: np.ndarray | None = None,
-        clutter: Clutter | None = None,
+        clear: np.ndarray | None = None,
     ) -> None:
         body = np.maximum(wall, seen)
         self.lattice = lattice = Lattice(grid, body if lining is None else body + lining, prior.knots)
@@ -60,7 +59,7 @@ class Shell:
         self._firm = lattice.tiled(body)[lattice.kept] > FILLED
         self._probes = [Probe(lattice, self._firm, seen, level, noise) for level in levels]
         self._lining = None if lining is None else Lining(lattice, lining, levels[LINED], noise)
-        self._clutter = clutter and clutter.relative(lattice.centres[self.wall >= self.wall.max() / 2])
+        self._clear = clear
         fine = 1 + sum(level.in_plane for level in levels)  # the last level that sees along every axis, and any after
         self.coarse, self.fine = slice(-fine), slice(-fine, None)
 
@@ -90,7 +89,7 @@ class Shell:
         """Improve `step`, by which the shell moves on from `start`, where it lies in the fixed frame."""
         pose, light = self.pose(start), exposure(fixed[0], moving[0])
         lining = self._lining and self._lining.between(fixed[LINED], moving[LINED], pose, light)
-        clear = np.float32(1) if self._clutter is None else self._clutter.weights(pose[0].T)
+        clear = np.float32(1) if self._clear is None else self.lattice.grid.sample(self._clear, pose[0].T)
         for number, probe in list(enumerate(self._probes))[levels]:
             held = probe.sample(fixed[number], pose, light)
             for _ in range(probe.level.iterations):
