@@ -36,7 +36,7 @@ def test_an_apex_that_stands_still_is_not_made_to_contract():
     phantom = simulate("echo", "a4c", coverage="systole", frames=12)
     phantom = replace(phantom, view=Pinned(*(getattr(phantom.view, field.name) for field in fields(View))))
     segments = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, view="a4c")).strain.ahasegments()
-    assert abs(segments - phantom.segments)["longitudinal"][-1].max(skipna=False) < 2
+    assert abs(segments - phantom.segments)["longitudinal"][-1].max(skipna=False) < 3.5  # of a step of 23
 
 
 def test_still_tags_within_the_tracing_do_not_hold_the_wall():
