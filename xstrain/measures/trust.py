@@ -11,12 +11,12 @@ _FAINT = 1e-6  # the say of a segment that is just measured
 # Between the errors of any two segments, in each of the `DIRECTIONS`, by modality and number of axes.
 # From tests/benchmarks/trust.py --calibrate.
 CORRELATIONS = {
-    ("echo", 2): (0.46, 0.33, 0.3),
-    ("echo", 3): (0.3, 0.43, 0.1),
-    ("tagged", 2): (0.32, 0.1, 0.1),
-    ("tagged", 3): (0.53, 0.1, 0.23),
-    ("cine", 2): (0.11, 0.28, 0.1),
-    ("cine", 3): (0.71, 0.1, 0.84),
+    ("echo", 2): (0.41, 0.3, 0.3),
+    ("echo", 3): (0.27, 0.45, 0.1),
+    ("tagged", 2): (0.4, 0.1, 0.1),
+    ("tagged", 3): (0.39, 0.1, 0.22),
+    ("cine", 2): (0.17, 0.27, 0.1),
+    ("cine", 3): (0.7, 0.1, 0.74),
 }
 
 

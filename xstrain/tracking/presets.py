@@ -51,7 +51,7 @@ PRESETS = {
         trabeculae=10,
         clutter=5,
         doubt=Doubt(
-            noise=(2.9, 0.53), size=(0.14, 0.036), contrast=(0.2, 0.35), revision=(0.16, 0.041), gap=(0.28, 0.32)
+            noise=(3.0, 0.65), size=(0.15, 0.036), contrast=(0.25, 0.37), revision=(0.15, 0.13), gap=(0.46, 0.34)
         ),
     ),
     ("echo", 3): Settings(
@@ -63,7 +63,7 @@ PRESETS = {
         base=7,
         clutter=5,
         doubt=Doubt(
-            noise=(0.018, 0.33), size=(0.09, 0.032), contrast=(0.27, 0.64), revision=(0.17, 0.001), gap=(0.28, 0.3)
+            noise=(0.013, 0.36), size=(0.094, 0.036), contrast=(0.28, 0.6), revision=(0.081, 0.0), gap=(0.29, 0.3)
         ),
     ),
     ("tagged", 2): Settings(
@@ -77,7 +77,7 @@ PRESETS = {
         chance=0.35,
         rounds=1,
         doubt=Doubt(
-            noise=(6.3, 1.7), size=(0.079, 0.015), contrast=(0.0, 0.091), revision=(0.59, 0.96), gap=(0.31, 0.35)
+            noise=(6.2, 1.6), size=(0.084, 0.015), contrast=(0.0, 0.081), revision=(0.59, 0.72), gap=(0.32, 0.34)
         ),
     ),
     ("tagged", 3): Settings(
@@ -90,7 +90,7 @@ PRESETS = {
         chance=0.35,
         rounds=1,
         doubt=Doubt(
-            noise=(0.041, 0.4), size=(0.086, 0.02), contrast=(0.0, 0.19), revision=(0.001, 0.73), gap=(0.27, 0.34)
+            noise=(0.002, 0.41), size=(0.08, 0.026), contrast=(0.17, 0.19), revision=(0.0, 0.54), gap=(0.28, 0.36)
         ),
     ),
     ("cine", 2): Settings(
@@ -100,7 +100,9 @@ PRESETS = {
         inner=8,
         outer=0.5,
         base=10,
-        doubt=Doubt(noise=(7.0, 3.2), size=(0.0, 0.042), contrast=(0.48, 0.3), revision=(0.19, 0.27), gap=(0.32, 0.28)),
+        doubt=Doubt(
+            noise=(6.2, 3.1), size=(0.013, 0.046), contrast=(0.44, 0.29), revision=(0.28, 0.26), gap=(0.34, 0.29)
+        ),
     ),
     ("cine", 3): Settings(
         levels=(
@@ -114,9 +116,7 @@ PRESETS = {
         outer=-2,
         base=20,
         stride=0.25,
-        doubt=Doubt(
-            noise=(0.14, 18.0), size=(0.17, 0.0), contrast=(1.1, 0.99), revision=(0.26, 0.25), gap=(0.51, 0.74)
-        ),
+        doubt=Doubt(noise=(0.14, 21.0), size=(0.18, 0.0), contrast=(1.0, 1.1), revision=(0.35, 0.37), gap=(0.52, 0.82)),
     ),
 }
 
