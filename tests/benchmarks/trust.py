@@ -20,7 +20,7 @@ from xstrain.phantom import HEARTS, random_heart, simulate
 from xstrain.tracking.presets import PRESETS
 from xstrain.tracking.trust import Doubt
 
-COUNTS = {2: 240, 3: 24}
+COUNTS = dict.fromkeys(PRESETS, 240) | {("echo", 3): 24, ("tagged", 3): 60, ("cine", 3): 60}  # volumes are slow
 CALIBRATION, CHECK = 0, 1000  # the first seed of each set
 Z = 1.96
 CLEAR = -6  # dB of noise over the faintest wall, below which echo counts as well imaged
@@ -116,7 +116,7 @@ def correlations(key, phantoms):
 
 
 def checked(key):
-    table = pd.concat(outcomes(exam(*key, CHECK + n)) for n in range(COUNTS[key[1]]))
+    table = pd.concat(outcomes(exam(*key, CHECK + n)) for n in range(COUNTS[key]))
     measured = table.dropna().assign(held=lambda rows: 100 * (rows["error"].abs() <= Z * rows["sd"]))
     segments, walls = measured.query("segment > 0"), measured.query("segment == 0")
     widths = Z * segments.groupby(segments["direction"] == "radial")["sd"].median()
@@ -138,7 +138,7 @@ if __name__ == "__main__":
     keys = [key for key in PRESETS if key[1] in arguments.axes]
     if arguments.calibrate:
         for key in keys:
-            phantoms = [exam(*key, CALIBRATION + n) for n in range(COUNTS[key[1]])]
+            phantoms = [exam(*key, CALIBRATION + n) for n in range(COUNTS[key])]
             PRESETS[key] = replace(PRESETS[key], doubt=calibrated(key, phantoms))
             print(key, PRESETS[key].doubt, correlations(key, phantoms), flush=True)
     else:
