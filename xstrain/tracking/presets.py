@@ -90,7 +90,7 @@ PRESETS = {
         chance=0.35,
         rounds=1,
         doubt=Doubt(
-            noise=(0.002, 0.41), size=(0.08, 0.026), contrast=(0.17, 0.19), revision=(0.0, 0.54), gap=(0.28, 0.36)
+            noise=(0.039, 0.43), size=(0.084, 0.017), contrast=(0.0, 0.23), revision=(0.0, 0.45), gap=(0.28, 0.35)
         ),
     ),
     ("cine", 2): Settings(
@@ -116,7 +116,9 @@ PRESETS = {
         outer=-2,
         base=20,
         stride=0.25,
-        doubt=Doubt(noise=(0.14, 21.0), size=(0.18, 0.0), contrast=(1.0, 1.1), revision=(0.35, 0.37), gap=(0.52, 0.82)),
+        doubt=Doubt(
+            noise=(0.14, 16.0), size=(0.19, 0.046), contrast=(0.79, 1.2), revision=(0.29, 0.37), gap=(0.52, 0.77)
+        ),
     ),
 }
 
