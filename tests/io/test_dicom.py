@@ -83,6 +83,7 @@ def test_an_encoding_without_a_decoder_is_not_called_damage(tmp_path, loop, synt
     header.save_as(tmp_path / "a.dcm", implicit_vr=False, little_endian=True, force_encoding=True)
     with pytest.raises(UnreadableFileError, match=f"encoded as .*{name}.*Export it"):
         xstrain.open_sequence(tmp_path / "a.dcm")
+    assert len(xstrain.io.list_series(tmp_path)) == 1  # it keeps its row, so that the others keep their numbers
 
 
 def test_uneven_frame_times_whose_first_is_not_zero(echo):

@@ -32,7 +32,7 @@ class Settings:
     trabeculae: float = 0  # how far inside the endocardium the images count, where they show tissue and not blood
     clutter: float = 0  # the breadth over which a pattern that stands still is pooled and discounted; 0 to keep it
     chance: float = 0.05  # the correlation that the fit finds in pure noise
-    rounds: int = 6  # the most that a scan takes. More than one would settle on the next tag, which matches as well.
+    rounds: int = 6  # the most that a scan takes. Tags get one, or it would settle on the next tag along.
     stride: float = 0  # more frames that the fine levels span for each mm of slice thickness, which hides small steps
 
 

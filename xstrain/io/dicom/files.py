@@ -59,7 +59,8 @@ class Pixels:
         return uncompressed and whole_bytes and self.layout["samples_per_pixel"] == 1
 
     def check(self, slices: int = 1) -> None:
-        """Refuse a file that cannot hold what its header claims."""
+        """Refuse a file that cannot be decoded, or cannot hold what its header claims."""
+        _require_decodable(self.syntax)
         frames, rows, columns = (self.layout[key] for key in ("number_of_frames", "rows", "columns"))
         shape = (frames, rows, columns) if slices == 1 else (frames, slices, rows, columns)
         subsampled = self.layout["photometric_interpretation"] == "YBR_FULL_422"
@@ -132,12 +133,11 @@ def read(path: Path, file: BinaryIO) -> tuple[pydicom.Dataset, Pixels | None]:
     (representation, length), (implicit, _) = found[-1], header.original_encoding
     plain = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     syntax = header.file_meta.get("TransferSyntaxUID") or plain
-    _require_decodable(syntax)
     layout = {option: found for option, key in LAYOUT.items() if (found := value(header, key)) is not None}
     if missing := [key for option, key in LAYOUT.items() if option not in layout and key != "PlanarConfiguration"]:
         raise ValueError(f"its header lacks {', '.join(missing)}.")
     layout |= {"number_of_frames": int(value(header, "NumberOfFrames") or 1), "pixel_vr": representation or "OW"}
-    offset = 0 if syntax.is_deflated else file.tell() + (8 if implicit else 12)
+    offset = 0 if syntax == uid.DeflatedExplicitVRLittleEndian else file.tell() + (8 if implicit else 12)
     return header, Pixels(path, syntax, offset, length, layout)
 
 
