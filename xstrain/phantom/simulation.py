@@ -9,12 +9,13 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import coords_of, grid_of
+from xstrain.geometry.terms import LEVELS, VIEWS
 from xstrain.phantom import shape, truth
 from xstrain.phantom.echo import Echo
 from xstrain.phantom.heart import Heart, named
 from xstrain.phantom.kinematics import lesion_weight
 from xstrain.phantom.mri import Cine, Tagged
-from xstrain.phantom.views import LEFT_WALLS, LEVELS, VIEWS, View
+from xstrain.phantom.views import LEFT_WALLS, View
 
 SCANNERS = {"echo": Echo, "tagged": Tagged, "cine": Cine}
 SPACING = {"echo": (0.6, 1.5), "tagged": (1.2, 1.5), "cine": (1.4, 2.0)}  # mm, in 2-D and in 3-D

@@ -11,8 +11,6 @@ from xstrain.phantom.kinematics import Deformation
 from xstrain.phantom.shape import semi_axes
 
 LEFT_WALLS = {"a4c": 90.0, "a2c": 150.0, "a3c": 210.0}  # degrees from the anterior insertion
-VIEWS = ("3d", "sax", *LEFT_WALLS)
-LEVELS = {"basal": 1 / 6, "mid": 1 / 2, "apical": 5 / 6}
 INSERTION = np.radians(120)  # on the screen, counter-clockwise from the right: anterior is up, the septum left
 CHEST = 0.8  # cavity radii from the probe to the apex
 

@@ -111,10 +111,10 @@ def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> l
 
 def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float, rounds: int) -> Scan:
     step = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    for _ in range(rounds):
+    for number in range(1, rounds + 1):
         guess, fit = step, shell.register(fixed, moving, last.end, step, shell.coarse)
         step = fit.coefficients
-        if shell.distance(step - guess, fit.support) < SETTLED:
+        if number == rounds or shell.distance(step - guess, fit.support) < SETTLED:
             break
     return Scan(step, last.end + step, seconds)
 

@@ -27,14 +27,14 @@ def slices(header: Dataset) -> int:
 
 def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
     """A loop, calibrated by its regions."""
-    depth, echo = slices(header), value(header, "Modality") == "US"
+    depth, kind = slices(header), modality(header)
     pixels.check(depth)
     count, rows, columns = (pixels.layout[key] for key in ("number_of_frames", "rows", "columns"))
     times = frame_times(header, count)
     common: dict[str, Any] = {
         "times": times,
         "r_waves": () if times is None else _r_waves(header, times),
-        "modality": modality(header),
+        "modality": kind,
         "declared": True,
     }
     if depth > 1:
@@ -47,7 +47,7 @@ def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
     steps, boxes = _regions(header, pixels)
     palette = _palette(header, pixels)
     dtype = pixels.dtype if palette is None and pixels.layout["samples_per_pixel"] == 1 else np.dtype(np.uint8)
-    read = partial(_read_loop, pixels, palette, boxes, blank and echo)
+    read = partial(_read_loop, pixels, palette, boxes, blank and kind == "echo")
     height, width = ratio if len(ratio := numbers(header, "PixelAspectRatio")) == 2 and min(ratio) > 0 else (1, 1)
     shape = (count, rows, columns)
     return Scan(("time", "y", "x"), shape, dtype, read, steps=steps, aspect=width / height, **common)
