@@ -1,29 +1,9 @@
-"""What exports share: files that appear whole or not at all, and motion in the space of the original file."""
-
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+"""What exports share: motion as plain arrays along z, y and x."""
 
 import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE, standardised
-
-
-@contextmanager
-def drafts(targets: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
-    """Paths to write to in place of `targets`, which share a folder. They replace those once all are written."""
-    for target in targets:
-        if target.is_dir() or (target.exists() and not overwrite):
-            remedy = "" if target.is_dir() else ", or pass overwrite=True"
-            raise FileExistsError(f"{target} already exists. Choose another name{remedy}.")
-    targets[0].parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=targets[0].parent) as folder:
-        paths = [Path(folder, target.name) for target in targets]
-        yield paths
-        for path, target in zip(paths, targets, strict=True):
-            path.replace(target)
 
 
 def one_motion(motion: xr.Dataset) -> xr.Dataset:

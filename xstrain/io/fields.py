@@ -7,7 +7,8 @@ import xarray as xr
 
 from xstrain.coordinates import require_calibrated, volume_grid
 from xstrain.io.alignment import pose
-from xstrain.io.exports import drafts, one_motion, vectors
+from xstrain.io.atomic import drafts
+from xstrain.io.exports import one_motion, vectors
 from xstrain.io.formats import Source
 from xstrain.io.scan import needing
 

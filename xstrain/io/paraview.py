@@ -12,7 +12,8 @@ from xstrain import measures
 from xstrain.coordinates import DIRECTIONS, space_dims, volume_grid
 from xstrain.grid import Grid
 from xstrain.io.alignment import pose
-from xstrain.io.exports import drafts, one_motion, vectors
+from xstrain.io.atomic import drafts
+from xstrain.io.exports import one_motion, vectors
 from xstrain.io.formats import Source
 
 VTK_QUAD, VTK_HEXAHEDRON = 9, 12

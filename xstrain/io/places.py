@@ -12,10 +12,11 @@ from uuid import uuid4
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from xstrain.io.atomic import DRAFT, flush
+
 Location = str | os.PathLike[str]
 
 METADATA = "zarr.json"
-DRAFT = ".partial-"
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Place:
         while True:
             with suppress(FileNotFoundError):  # another run swept the draft away
                 draft.write_bytes(content)
-                _flush(draft)
+                flush(draft)
                 draft.replace(draft.with_name(METADATA))
                 return
             draft.parent.stat()  # raises if the folder itself has gone
@@ -117,7 +118,7 @@ class Place:
 
     def _rename(self, draft: "Place", overwrite: bool) -> None:
         for name in draft.files():
-            _flush(Path(draft.path, name))
+            flush(Path(draft.path, name))
         target, old = Path(self.path), self.draft()
         if overwrite:
             with suppress(FileNotFoundError):
@@ -131,9 +132,3 @@ class Place:
                 Path(old.path).rename(target)
             raise
         old.remove()
-
-
-def _flush(path: Path) -> None:
-    """Without this, a power cut can keep a rename but lose the contents."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from xstrain.io.exports import drafts
+from xstrain.io.atomic import drafts
 from xstrain.io.formats import Source
 
 MOST_ROWS = 10**7
