@@ -1,12 +1,10 @@
 """Between labelled arrays and grids: dims, coordinates and their units."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from xarray.indexes import PandasIndex
 
 from xstrain.grid import Grid
 
@@ -97,18 +95,6 @@ def volume_grid(subject: xr.DataArray | xr.Dataset, thickness: float = 1.0) -> G
 def coords_of(grid: Grid, unit: str = "mm") -> dict[str, tuple[str, np.ndarray, dict[str, str]]]:
     """A grid as xarray coordinates."""
     return {dim: (dim, axis, {"units": unit}) for dim, axis in zip(SPACE[-grid.ndim :], grid.axes(), strict=True)}
-
-
-def indexed(axes: Mapping[str, tuple[np.ndarray, dict[Any, Any]]]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """Coordinates and their indexes, from each dim's values and attributes.
-
-    Ready-made indexes spare xarray a search for conflicts, which takes most of the time of making a small object.
-    """
-    coords, indexes = {}, {}
-    for dim, (values, attrs) in axes.items():
-        indexes[dim] = PandasIndex(pd.Index(values, name=dim, copy=False), dim, values.dtype, fastpath=True)
-        coords[dim] = xr.IndexVariable(dim, indexes[dim].index, attrs, fastpath=True)
-    return coords, indexes
 
 
 def _ends_with(dims: Sequence[Hashable], last: list[str]) -> bool:

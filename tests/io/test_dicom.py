@@ -142,7 +142,9 @@ def test_several_series_are_listed_and_chosen(tmp_path, stack):
     assert table[["number", "modality", "frames", "slices"]].values.tolist() == [[3, "cine", 6, 5], [7, "tagged", 4, 1]]
     assert "secret" not in table.to_string().lower()
     np.testing.assert_array_equal(xstrain.open_sequence(tmp_path, series=table.index[1]), stack[:4, 0])
-    for wrong in None, 7, "cine":
+    for description in "4ch tag", "4CH":
+        np.testing.assert_array_equal(xstrain.open_sequence(tmp_path, series=description), stack[:4, 0])
+    for wrong in None, 7, "c", "2ch":
         with pytest.raises(UnreadableFileError, match=r"(?s)series=.*4ch tag"):
             xstrain.open_sequence(tmp_path, series=wrong)
 

@@ -1,12 +1,15 @@
 from .challenges import Exam as Exam
 from .challenges import read_acdc as read_acdc
 from .challenges import read_camus as read_camus
-from .dicom import list_series as list_series
 from .fields import to_itk as to_itk
 from .labels import open_labels as open_labels
+from .listing import list_series as list_series
 from .paraview import to_paraview as to_paraview
 from .scan import UnreadableFileError as UnreadableFileError
 from .sequence import open_sequence as open_sequence
+from .series import Series as Series
+from .series import open_all as open_all
+from .series import pick as pick
 from .store import load as load
 from .store import save as save
 from .tables import to_csv as to_csv

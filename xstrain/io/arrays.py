@@ -1,4 +1,4 @@
-"""Bare arrays, in memory or in NumPy, HDF5, zarr and PNG files. None of them has a spacing or a clock."""
+"""Bare arrays, in memory or in NumPy, HDF5, TIFF and zarr files. None of them has a spacing or a clock."""
 
 import zipfile
 from collections.abc import Callable, Mapping
@@ -8,8 +8,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from xstrain.io.raw import Block
-from xstrain.io.scan import AXES, DEFLATE_LIMIT, Choice, Scan, needing, read_grey, require_bytes
+from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, needing, require_bytes, stored_as
+
+Shapes = Mapping[str, tuple[tuple[int, ...], np.dtype]]
 
 
 def in_memory(array: Any, axes: int = 0) -> Scan:
@@ -28,51 +29,51 @@ def scan(path: Path, choice: Choice) -> Scan:
     match path.suffix.lower():
         case ".npy":
             with path.open("rb") as file:
-                shape, dtype, fortran = _npy_header(file, path.stat().st_size)
-                plain = not (fortran or dtype.hasobject)
-                read = Block(path, file.tell(), shape, dtype).read if plain else partial(_read_npy, path)
-            return _scan(shape, dtype, read, choice.axes, seekable=True)
+                shape, dtype = _npy_header(file, path.stat().st_size)
+            return _scan(shape, dtype, partial(_read_npy, path), choice.axes, seekable=True)
         case ".npz":
             with zipfile.ZipFile(path) as archive:
                 headers = {
-                    member.filename.removesuffix(".npy"): _npy_header(archive.open(member), member.file_size)[:2]
+                    member.filename.removesuffix(".npy"): _npy_header(archive.open(member), member.file_size)
                     for member in archive.infolist()
                 }
-            name = _chosen(headers, choice)
+            name = chosen(headers, choice)
             return _scan(*headers[name], partial(_read_npz, path, name), choice.axes, seekable=False)
-        case ".png":
-            from PIL import Image
+        case ".tif" | ".tiff":
+            import tifffile
 
-            with Image.open(path) as picture:
-                return in_memory(np.asarray(picture.convert("L") if picture.mode == "LA" else picture))
+            with tifffile.TiffFile(path) as tiff:
+                shape, dtype = tiff.series[0].shape, tiff.series[0].dtype
+            require_bytes(shape, dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
+            return _scan(shape, dtype, partial(_read_tiff, path), choice.axes, seekable=False)
+    return _scan(*in_hdf5(path, choice), choice.axes, seekable=True)
+
+
+def in_hdf5(path: Path, choice: Choice) -> tuple[tuple[int, ...], np.dtype, Callable[[slice], np.ndarray]]:
+    """The shape and type of the chosen array in an HDF5 file, and a way to read it."""
     with needing("hdf5"):
         import h5py
     with h5py.File(path) as file:
-        names = [choice.series] if isinstance(choice.series, str) and choice.series in file else []
-        if not (names and getattr(file[names[0]], "ndim", 0) >= 2):  # a walk takes longer than reading a small array
-            file.visit(names.append)
-        items = {name: file[name] for name in names}
-        headers = {
-            name: (item.shape or (), item.dtype) for name, item in items.items() if isinstance(item, h5py.Dataset)
-        }
-        name = _chosen(headers, choice)
+        names: list[str] = []
+        file.visit(names.append)
+        names += [choice.series] if isinstance(choice.series, str) and choice.series in file else []
+        items = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+        name = chosen({name: (item.shape or (), item.dtype) for name, item in items.items()}, choice)
+        shape, dtype = items[name].shape, items[name].dtype
         if not (items[name].is_virtual or items[name].external):
-            require_bytes(items[name].shape, items[name].dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
-    return _scan(*headers[name], partial(_read_hdf5, path, name), choice.axes, seekable=True)
+            require_bytes(shape, dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
+    return shape, dtype, partial(_read_hdf5, path, name)
 
 
 def _scan(shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice], Any], axes: int, seekable: bool) -> Scan:
     channels = shape[-1] if len(shape) > 2 and len(shape) != axes else 0
-    coloured = channels in (3, 4) and min(shape[-3:-1]) > 4
-    shape = shape[:-1] if coloured or channels == 1 else shape
-    if not 2 <= len(shape) <= 4:
-        raise ValueError(f"its shape is {shape}, but images have two to four axes.")
-    read = partial(read_grey, read) if coloured else read
-    return Scan(AXES[-len(shape) :], shape, dtype.newbyteorder("="), read, seekable)
+    coloured = channels == 1 or (channels in (3, 4) and min(shape[-3:-1]) > 4)
+    return stored_as(shape, dtype, read, -1 if coloured else None, seekable=seekable)
 
 
-def _chosen(headers: Mapping[str, tuple[tuple[int, ...], np.dtype]], choice: Choice) -> str:
-    images = {name: shape for name, (shape, _) in headers.items() if len(shape) >= 2}
+def chosen(headers: Shapes, choice: Choice) -> str:
+    """The name of the array that the caller chose, or of the only one that could be images."""
+    images = {name: shape for name, (shape, _) in headers.items() if sum(size > 1 for size in shape) >= 2}
     if choice.series in images:
         return str(choice.series)
     if choice.series is None and len(images) == 1:
@@ -81,12 +82,12 @@ def _chosen(headers: Mapping[str, tuple[tuple[int, ...], np.dtype]], choice: Cho
     raise ValueError(f"choose one of its arrays with series=: {listed}." if images else "it holds no images.")
 
 
-def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype, bool]:
+def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype]:
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, fortran, dtype = read_header(file)
+    shape, _, dtype = read_header(file)
     require_bytes(shape, 0 if dtype.hasobject else dtype.itemsize, size - file.tell())
-    return shape, dtype, fortran
+    return shape, dtype
 
 
 def _read_npy(path: Path, run: slice) -> np.ndarray:
@@ -96,6 +97,12 @@ def _read_npy(path: Path, run: slice) -> np.ndarray:
 def _read_npz(path: Path, name: str, run: slice) -> np.ndarray:
     with np.load(path) as archive:
         return archive[name][run]
+
+
+def _read_tiff(path: Path, run: slice) -> np.ndarray:
+    import tifffile
+
+    return tifffile.imread(path)[run]
 
 
 def _read_hdf5(path: Path, name: str, run: slice) -> np.ndarray:

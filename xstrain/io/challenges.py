@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from xstrain import geometry
-from xstrain.io import calibration
+from xstrain.io import camus
+from xstrain.io.camus import PHASES
 from xstrain.io.formats import Source, existing
 from xstrain.io.labels import open_labels
-from xstrain.io.scan import blaming
-from xstrain.io.sequence import open_sequence
+from xstrain.io.scan import Choice, blaming
+from xstrain.io.sequence import from_scan, open_sequence
 
 CAMUS_VIEWS = {"a4c": "4CH", "a2c": "2CH"}
-PHASES = {"ED": "end_diastole", "ES": "end_systole"}
 FACTS = {
     "EF": ("ejection_fraction", float),
     "ImageQuality": ("image_quality", str),
@@ -44,16 +44,11 @@ def read_camus(folder: Source, view: str = "a4c", **options: Any) -> Exam:
     if view not in CAMUS_VIEWS:
         raise ValueError(f"CAMUS has the views 'a4c' and 'a2c', not {view!r}.")
     folder, chambers = existing(folder), CAMUS_VIEWS[view]
-    sequence = open_sequence(_one(folder, f"*_{chambers}_half_sequence"), "echo")
-    count, info = sequence.sizes["time"], folder / f"Info_{chambers}.cfg"
-    with blaming(info):
-        fields, metadata = _info(info, count, "FrameRate")
-        if not 1 < (rate := float(fields["FrameRate"])) < 1e4:
-            raise ValueError(f"its FrameRate of {rate:g} is not a number of frames a second.")
+    loop, info = _one(folder, f"*_{chambers}_half_sequence"), existing(folder / f"Info_{chambers}.cfg")
+    sequence = from_scan(camus.scan(loop, Choice()), loop, "echo")
+    metadata = _metadata(info, count := sequence.sizes["time"])
     if metadata["end_diastole"] > metadata["end_systole"]:
-        sequence = sequence.isel(time=slice(None, None, -1))
         metadata |= {phase: count - 1 - metadata[phase] for phase in PHASES.values()}
-    sequence = sequence.assign_coords(time=calibration.axis("time", count, 1 / rate))
     paths = {phase: _one(folder, f"*_{chambers}_{key}_gt") for key, phase in PHASES.items()}
     labels = {phase: open_labels(path, sequence) for phase, path in paths.items()}
     return _exam(sequence, labels, metadata, {"view": view, "cavity": 1, "myocardium": 2} | options)
@@ -66,8 +61,7 @@ def read_acdc(folder: Source, **options: Any) -> Exam:
     """
     folder = existing(folder)
     sequence = open_sequence(_one(folder, "*_4d"), "cine")
-    with blaming(folder / "Info.cfg"):
-        _, metadata = _info(folder / "Info.cfg", sequence.sizes["time"])
+    metadata = _metadata(folder / "Info.cfg", sequence.sizes["time"])
     labels = {}
     for phase in PHASES.values():
         path = _one(folder, f"*_frame{metadata[phase] + 1:02d}_gt")
@@ -103,13 +97,7 @@ def _one(folder: Path, pattern: str) -> Path:
     return found.popitem()[1]
 
 
-def _info(path: Path, count: int, *needed: str) -> tuple[dict[str, str], dict[str, Any]]:
-    """A patient's .cfg as it is written, and as metadata. Its frame numbers start at 1."""
-    lines = (line.partition(":") for line in path.read_text("utf-8-sig").splitlines())
-    fields = {key.strip(): text.strip() for key, _, text in lines if text.strip()}
-    if missing := [key for key in (*PHASES, *needed) if key not in fields]:
-        raise ValueError(f"it has no line for {' or '.join(missing)}, such as '{missing[0]}: 1'.")
-    frames = {phase: int(fields[key]) - 1 for key, phase in PHASES.items()}
-    if int(fields.get("NbFrame", count)) != count or not all(0 <= frame < count for frame in frames.values()):
-        raise ValueError(f"its ED, ES and NbFrame do not fit the sequence, which has {count} frames.")
-    return fields, frames | {name: kind(fields[key]) for key, (name, kind) in FACTS.items() if key in fields}
+def _metadata(path: Path, count: int) -> dict[str, Any]:
+    with blaming(path):
+        fields, frames = camus.read_info(path, count)
+        return frames | {name: kind(fields[key]) for key, (name, kind) in FACTS.items() if key in fields}

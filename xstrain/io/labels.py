@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE
-from xstrain.io import arrays, calibration, formats, lazy, stored
+from xstrain.io import arrays, calibration, folders, formats, lazy, stored
 from xstrain.io.alignment import on_grid
 from xstrain.io.calibration import Spacing
 from xstrain.io.formats import Source
-from xstrain.io.scan import Choice, Scan, blaming
+from xstrain.io.scan import AXES, Choice, Scan, blaming
 
 
 def open_labels(
@@ -51,7 +51,8 @@ def open_labels(
         labels = stored.overridden(stored.variable(source, series or "labels", timed=False), None, spacing, None)
     else:
         path = formats.existing(source)
-        labels = _labelled(formats.scan(path, Choice(series, blank=False)), path, like, spacing)
+        with blaming(path):
+            labels = _labelled(folders.scan(path, [path], Choice(series, blank=False)), path, like, spacing)
     with blaming(name):
         labels = _whole_numbers(_one_frame(labels, frame, like))
         frame = labels.attrs.get("frame") if frame is None else frame
@@ -72,10 +73,10 @@ def _labelled(scan: Scan, path: Path | str, like: xr.DataArray | None, spacing: 
     # Only the sequence can tell the frames of a 2-D loop from the slices of a volume.
     if like is not None and "z" not in like.coords and scan.dims == SPACE and scan.shape[0] == like.sizes.get("time"):
         scan = replace(scan, dims=("time", "y", "x"))
-    values = lazy.read(scan, path, slice(0, scan.shape[0]))
+    values = lazy.read(scan, path)
     dims = tuple(dim for dim, size in scan.sizes.items() if size > 1)
     coords, attrs = calibration.space_coords(scan, spacing), calibration.placement(scan)
-    return xr.DataArray(values, coords, dims, name="labels", attrs=attrs)
+    return xr.DataArray(values, coords, dims, name="labels", attrs=attrs).transpose(*AXES, missing_dims="ignore")
 
 
 def _one_frame(labels: xr.DataArray, frame: int | None, like: xr.DataArray | None) -> xr.DataArray:

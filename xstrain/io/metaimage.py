@@ -1,14 +1,14 @@
 """MetaImage: .mha, and .mhd with its raw file."""
 
-import math
 import re
+import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from xstrain.io.raw import Block, Deflated
-from xstrain.io.scan import AXES, Choice, Scan, by_dcm2niix, needing, pose_of, read_grey
+from xstrain.io import converted
+from xstrain.io.scan import AXES, DEFLATE_LIMIT, Choice, Scan, is_colour, needing, pose_of, require_bytes, stored_as
 
 with needing("itk"):
     import SimpleITK as sitk
@@ -19,31 +19,32 @@ HEADER_BYTES = 2**16
 def scan(path: Path, choice: Choice) -> Scan:
     """The header of a MetaImage file. The format marks no axis as time: it is the last, or else the channels."""
     fields, length = _fields(path)
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("MetaImageIO")
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
+    reader = _reader(path)
     shape, channels, ndim = reader.GetSize()[::-1], reader.GetNumberOfComponents(), reader.GetDimension()
     dtype = sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-    coloured = channels in (3, 4) and dtype == np.uint8
-    block = _block(path, fields, length, (*shape, channels) if channels > 1 else shape, dtype)
-    dims = AXES[-ndim:]
-    if channels > 1 and not coloured:
-        dims, shape = (*dims, "time"), (*shape, channels)
-    if len(dims) > 4 or len(dims) != len(shape):
-        raise ValueError(f"it has {len(shape)} axes, but images have two to four.")
+    shape = (*shape, channels) if channels > 1 else shape
+    packed = _checked_pixels(path, fields, length, shape, dtype)
 
     space = min(ndim, 3)
     directions, origin = np.eye(3), np.zeros(3)
     directions[:space, :space] = np.reshape(reader.GetDirection(), (ndim, ndim))[:space, :space]
     origin[:space] = reader.GetOrigin()[:space]
     steps = dict(zip(AXES[::-1], reader.GetSpacing(), strict=False))
-    if by_dcm2niix(fields.get("ITK_FileNotes", "")):
-        steps.pop("time", None)
-    read = block.read if block else partial(_read, path)
-    read = partial(read_grey, read) if coloured else read
-    seekable = bool(block and block.seekable)
-    return Scan(dims, shape, dtype, read, seekable, steps, pose=pose_of(directions, origin))
+    coloured = is_colour(channels, dtype)
+    as_frames = channels > 1 and not coloured
+    if as_frames:
+        shape = (channels, *[1] * (3 - ndim), *shape[:-1])
+    read = partial(_read, path, packed, shape, as_frames)
+    found = stored_as(shape, dtype, read, -1 if coloured else None, steps=steps, pose=pose_of(directions, origin))
+    return converted.with_notes(found, fields)
+
+
+def _reader(path: Path) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("MetaImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
 
 
 def _fields(path: Path) -> tuple[dict[str, str], int]:
@@ -54,29 +55,31 @@ def _fields(path: Path) -> tuple[dict[str, str], int]:
     if last is None:
         raise ValueError("it is truncated, or not a MetaImage file.")
     text = head[: last.end()].decode(errors="replace")
-    return dict(re.findall(r"(\w+)\s*[=:][ \t]*(.*?)\s*$", text, re.MULTILINE)), last.end()
+    return dict(re.findall(r"([\w|]+)\s*[=:][ \t]*(.*?)\s*$", text, re.MULTILINE)), last.end()
 
 
-def _block(path: Path, fields: dict[str, str], length: int, shape: tuple[int, ...], dtype: np.dtype) -> Block | None:
-    """Where the pixels are, unless they are text or lie in a file for each slice. ITK would miss damage to them."""
-
-    def flag(*names: str, default: str = "False") -> bool:
-        return next((fields[name] for name in names if name in fields), default)[:1] in ("T", "t", "1")
-
-    name = fields["ElementDataFile"]
-    if name.upper().startswith("LIST") or "%" in name or not flag("BinaryData", default="True"):
+def _checked_pixels(
+    path: Path, fields: dict[str, str], length: int, shape: tuple[int, ...], dtype: np.dtype
+) -> tuple[Path, int, int] | None:
+    """Refuse missing or too few pixels, as ITK would not. If compressed: their file, start and type's size."""
+    name, binary, packed = fields["ElementDataFile"], fields.get("BinaryData", "T"), fields.get("CompressedData", "F")
+    if name.upper().startswith("LIST") or "%" in name or binary[:1] not in "Tt1":
         return None
     data, offset = (path, length) if name.upper() == "LOCAL" else (path.parent / name, 0)
     if not data.is_file():
         raise ValueError(f"its pixels are in {name}, which is missing.")
-    if (skipped := int(fields.get("HeaderSize", 0))) == -1:  # the pixels end the file
-        skipped = max(data.stat().st_size - math.prod(shape) * dtype.itemsize, offset)
-    dtype = dtype.newbyteorder(">" if flag("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<")
-    block = (Deflated if flag("CompressedData") else Block)(data, skipped or offset, shape, dtype)
-    if block.offset + int(fields.get("CompressedDataSize", 0)) > block.file_size:
+    offset = max(int(fields.get("HeaderSize", 0)), offset)
+    if (room := data.stat().st_size - offset) < int(fields.get("CompressedDataSize", 0)):
         raise ValueError("it ends before its pixels do. It is truncated.")
-    return block
+    require_bytes(shape, dtype.itemsize, room * DEFLATE_LIMIT if packed[:1] in "Tt1" else room)
+    return (data, offset, dtype.itemsize) if packed[:1] in "Tt1" else None
 
 
-def _read(path: Path, run: slice) -> np.ndarray:
-    return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="MetaImageIO"))[run]
+def _read(
+    path: Path, packed: tuple[Path, int, int] | None, shape: tuple[int, ...], as_frames: bool, run: slice
+) -> np.ndarray:
+    if packed:  # ITK ignores a stream that is damaged or short
+        data, offset, itemsize = packed
+        require_bytes(shape, itemsize, len(zlib.decompress(data.read_bytes()[offset:], wbits=zlib.MAX_WBITS | 32)))
+    values = sitk.GetArrayFromImage(_reader(path).Execute())
+    return (np.moveaxis(values, -1, 0).reshape(shape) if as_frames else values)[run]

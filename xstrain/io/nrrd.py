@@ -1,23 +1,23 @@
 """NRRD, 3D Slicer's sequences included. Time may lie along any axis."""
 
+import gzip
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xstrain.io.raw import Block, Deflated
-from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, by_dcm2niix, grey, needing, pose_of, require_bytes
+from xstrain.io import converted
+from xstrain.io.scan import DEFLATE_LIMIT, Choice, Scan, grey, is_colour, needing, pose_of, require_bytes
 
 with needing("itk"):
     import nrrd
-    from nrrd.reader import _determine_datatype
 
 COLOURS = ("rgb-color", "rgba-color", "3-color", "4-color")
 MILLIMETRES = {"m": 1e3, "cm": 10.0, "um": 1e-3, "micron": 1e-3, "microns": 1e-3}
 SECONDS = {"ms": 1e-3, "msec": 1e-3}
 SHRINKAGE = {"gzip": DEFLATE_LIMIT, "gz": DEFLATE_LIMIT, "bzip2": 10**6, "bz2": 10**6, "ascii": 8, "text": 8, "txt": 8}
-SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
 TO_LPS = {"ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
@@ -28,15 +28,17 @@ def scan(path: Path, choice: Choice) -> Scan:
         length = file.tell()
     if missing := [field for field in ("sizes", "type", "encoding") if field not in header]:
         raise ValueError(f"its header lacks {' and '.join(missing)}. It is truncated or damaged.")
-    sizes, dtype = header["sizes"].tolist(), _determine_datatype(header)
-    block = _block(path, header, length, dtype)
+    sizes, dtype = header["sizes"].tolist(), _dtype(header)
+    _check_pixels(path, header, length, dtype)
 
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * len(sizes))]
     vectors = _vectors(header, len(sizes))
-    colour = next((axis for axis, kind in enumerate(kinds) if kind in COLOURS), None)
+    colour = next((axis for axis, kind in enumerate(kinds) if _is_colour(kind, sizes[axis], dtype)), None)
     axes = [axis for axis in range(len(sizes)) if axis != colour]
+    spare = [axis for axis in axes if sizes[axis] == 1 and not vectors[axis, :3].any()]
+    axes = [axis for axis in axes if axis not in spare[: max(len(axes) - 4, 0)]]
     if not 2 <= len(axes) <= 4:
-        raise ValueError(f"it has {len(axes)} axes, but images have two to four.")
+        raise ValueError(f"it has {len(axes)} axes, but images have two to four beside their colours.")
     time = _time_axis(axes, kinds, vectors)
     space = dict(zip((axis for axis in axes if axis != time), "xyz", strict=False))
 
@@ -46,34 +48,42 @@ def scan(path: Path, choice: Choice) -> Scan:
     scale = MILLIMETRES.get(header.get("space units", [""])[0], 1.0)
     steps = {d: lengths[a] * scale or spacings[a] * MILLIMETRES.get(units[a], 1.0) for a, d in space.items()}
     times = None
-    if time is not None and not by_dcm2niix(header.get("ITK_FileNotes", "")):
+    if time is not None:
         seconds = SECONDS.get(units[time] or [*header.get("space units", []), *[""] * 4][3], 1.0)
         steps["time"] = (spacings[time] or abs(vectors[time, 3])) * seconds
         times = _index_values(header, time, sizes[time])
         times = None if times is None else times * seconds
-    return Scan(
+    shape = tuple(sizes[axis] for axis in axes[::-1])
+    found = Scan(
         dims=tuple(space.get(axis, "time") for axis in axes[::-1]),
-        shape=tuple(sizes[axis] for axis in axes[::-1]),
+        shape=shape,
         dtype=dtype.newbyteorder("="),
-        read=partial(_read, path, block, colour),
-        seekable=bool(block and block.seekable and colour is None),
+        read=partial(_read, path, shape, colour),
         steps=steps,
         times=times,
         pose=_pose(header, vectors[list(space), :3], scale) if lengths[list(space)].all() else None,
     )
+    return converted.with_notes(found, header)
 
 
-def _block(path: Path, header: dict[str, Any], length: int, dtype: np.dtype) -> Block | None:
-    """Where the pixels are, unless they are in one of the rare layouts that are left to pynrrd."""
-    detached, encoding = header.get("data file", header.get("datafile")), header["encoding"]
+def _dtype(header: dict[str, Any]) -> np.dtype:
+    """pynrrd tells the type only with the pixels, so it is asked for none of them."""
+    empty = {"dimension": 1, "sizes": np.array([0]), "encoding": "gzip", "endian": "little", "type": header["type"]}
+    return nrrd.read_data(empty, BytesIO(gzip.compress(b""))).dtype
+
+
+def _check_pixels(path: Path, header: dict[str, Any], length: int, dtype: np.dtype) -> None:
+    detached = header.get("data file", header.get("datafile"))
     data, offset = (path.parent / detached, 0) if detached else (path, length)
     if not data.is_file():
         raise ValueError(f"its pixels are in {detached}, which is missing.")
-    shape = tuple(header["sizes"].tolist()[::-1])
-    if encoding in ("raw", "gzip", "gz") and not any(header.get(field) for field in SKIPS):
-        return (Block if encoding == "raw" else Deflated)(data, offset, shape, dtype)
-    require_bytes(shape, dtype.itemsize, (data.stat().st_size - offset) * SHRINKAGE.get(encoding, 1))
-    return None
+    room = (data.stat().st_size - offset) * SHRINKAGE.get(header["encoding"], 1)
+    require_bytes(tuple(header["sizes"].tolist()[::-1]), dtype.itemsize, room)
+
+
+def _is_colour(kind: str, size: int, dtype: np.dtype) -> bool:
+    """ITK calls the colours of a loop a vector."""
+    return kind in COLOURS or (kind.endswith("vector") and is_colour(size, dtype))
 
 
 def _time_axis(axes: list[int], kinds: list[str], vectors: np.ndarray) -> int | None:
@@ -114,8 +124,6 @@ def _index_values(header: dict[str, Any], axis: int, count: int) -> np.ndarray |
     return np.array(values, float) if numeric and len(values) == count else None
 
 
-def _read(path: Path, block: Block | None, colour: int | None, run: slice) -> np.ndarray:
-    if block and colour is None:
-        return block.read(run)
+def _read(path: Path, shape: tuple[int, ...], colour: int | None, run: slice) -> np.ndarray:
     values = nrrd.read(str(path), index_order="C")[0]
-    return (values if colour is None else grey(np.moveaxis(values, -1 - colour, -1)))[run]
+    return (values if colour is None else grey(np.moveaxis(values, -1 - colour, -1))).reshape(shape)[run]

@@ -5,10 +5,13 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +21,18 @@ LONGEST_AXIS = 10**5  # samples or frames
 DEFLATE_LIMIT = 1032  # the most that gzip can shrink anything
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, which defines the Y of DICOM's YBR
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class UnreadableFileError(ValueError):
     """A file that cannot be used. The message names the file and the cause."""
+
+
+class NotASequenceError(ValueError):
+    """A sound file that holds one image or one volume."""
+
+
+Unreadable = dict[Path, UnreadableFileError]
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Choice:
     series: int | str | None = None
     blank: bool = True
     axes: int = 0  # how many the caller named, so that three or four frames are not taken for colours
+    modality: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,9 @@ class Scan:
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype
-    read: Callable[[slice], np.ndarray]  # a run along the first axis; axes of length 1 may be left out
+    read: Callable[
+        [slice], np.ndarray
+    ]  # a run along the first axis, which may have a step; axes of length 1 may be left out
     seekable: bool = False  # whether a short run costs less than the whole
     steps: Mapping[str, float] = field(default_factory=dict)  # as written, placeholders included
     aspect: float = 1.0  # a pixel's width over its height, where the file has that but no spacing
@@ -50,6 +64,7 @@ class Scan:
     declared: bool = False  # whether the format tells true spacings and poses from placeholders
     modality: str | None = None
     r_waves: tuple[float, ...] = ()
+    doppler: bool = False
 
     def __post_init__(self) -> None:
         claim = " × ".join(map(str, self.shape))
@@ -65,6 +80,48 @@ class Scan:
     @property
     def sizes(self) -> dict[str, int]:
         return dict(zip(self.dims, self.shape, strict=True))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A sequence that was found in a folder, as far as its headers tell."""
+
+    path: Path  # of its first file
+    shape: tuple[int, ...]  # frames, slices, rows, columns
+    scan: Callable[[], Scan]
+    description: str = ""
+    modality: str | None = None
+    duration: float = math.nan
+    number: int = 0  # of the series
+    order: tuple[int, ...] = ()  # within the series
+    patient: str | None = None
+
+
+def stored_as(
+    shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice], Any], colour: int | None = None, **facts: Any
+) -> Scan:
+    """The scan of an array whose axes end with y and x, once its `colour` axis and spare ones of length 1 are gone."""
+    kept = [axis for axis in range(len(shape)) if colour is None or axis != colour % len(shape)]
+    for axis in [axis for axis in kept[:-2] if shape[axis] == 1][: max(len(kept) - 4, 0)]:
+        kept.remove(axis)
+    if not 2 <= len(kept) <= 4:
+        raise ValueError(f"its shape is {shape}, but images have two to four axes beside their colours.")
+    scan = Scan(AXES[-len(kept) :], tuple(shape[axis] for axis in kept), dtype.newbyteorder("="), read, **facts)
+    if colour is None and kept[0] == 0:
+        return scan
+    return replace(scan, read=partial(_rearranged, read, kept, colour), seekable=scan.seekable and kept[0] == 0)
+
+
+def _rearranged(read: Callable[[slice], Any], kept: list[int], colour: int | None, run: slice) -> Any:
+    values = read(run if kept[0] == 0 else slice(None))
+    shape = [values.shape[axis] for axis in kept]
+    values = (values if colour is None else grey(np.moveaxis(values, colour, -1))).reshape(shape)
+    return values if kept[0] == 0 else values[run]
+
+
+def is_colour(channels: int, dtype: np.dtype) -> bool:
+    """Whether a voxel's components are RGB or RGBA. Any other number of them is taken for frames."""
+    return channels == 3 or (channels == 4 and dtype == np.uint8)
 
 
 @contextmanager
@@ -92,10 +149,24 @@ def needing(extra: str) -> Iterator[None]:
 
 def warn(message: str) -> None:
     """Warn at the caller's own line, however deep in a reader the cause was found."""
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(message)
+        return
     frame, level = inspect.currentframe(), 1
     while frame and _is_ours(frame):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Gather what this thread's readers warn of, in place of showing it."""
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -129,10 +200,7 @@ def pose_of(directions: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 def grey(colours: np.ndarray) -> np.ndarray:
     """The brightness of RGB along a last axis, in the same type. Grey pixels keep their value exactly."""
+    if colours.shape[-1] == 1:
+        return colours[..., 0]
     brightness = colours[..., :3] @ LUMA
     return (brightness if colours.dtype.kind == "f" else np.rint(brightness)).astype(colours.dtype)
-
-
-def read_grey(read: Callable[[slice], np.ndarray], run: slice) -> np.ndarray:
-    """The brightness of a run that `read` gives in colour."""
-    return grey(read(run))

@@ -4,19 +4,21 @@ Speckle flickers from frame to frame, whereas text stands still, and the ECG tra
 tissue is set to 0 in every frame, which is how trackers know that there is no image there.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from xstrain.io.scan import LUMA, warn
-from xstrain.kernels import kernel
+from xstrain.io.scan import warn
 
 Box = tuple[slice, slice]
+# Given frames' indices, and those whose colours are wanted (None for all), it gives grey or YCbCr pictures.
+Pictures = Callable[[Sequence[int], Container[int] | None], Iterable[np.ndarray]]
 
-SURVEYED = 12  # pairs of frames
+SURVEYED = 13  # frames
 CELL = 4  # pixels: the sector is outlined on cells of this size
 NEUTRAL = 128  # the Cb and Cr of grey
 COLOURED = 20  # Cb or Cr beyond the tissue's tint
@@ -25,69 +27,88 @@ CONTRAST = 0.25  # of the brightest level: how far graphics stand out from what 
 STEADY = 0.15  # of the flicker around them: how much lossy compression makes graphics flicker
 SMALLEST_MARK = 5  # pixels
 LIT = 0.05  # of the brightest level: how far tissue that stands still differs from the background
+TAPER = 1.15  # the area of a sector's far third over that of its near third, at least
 REPEATED = 0.2  # of a neighbouring frame's change: what lossy compression leaves between two copies of a frame
 
 
-def tissue(
-    pictures: Iterable[np.ndarray], count: int, *, blank: bool, boxes: Sequence[Box] = (), ybr: bool = False
-) -> np.ndarray:
-    """The brightness of `count` grey, RGB or YBR pictures. With `blank`, all but the sectors in `boxes` is 0."""
-    frames, chroma, found = np.empty(0), np.empty(0), 0
-    for found, picture in enumerate(pictures, 1):
-        if found == 1:  # only now is the size more than the header's claim
-            frames = np.empty((count, *picture.shape[:2]), picture.dtype)
-            chroma = np.full((4 if picture.ndim == 3 else 0, *picture.shape[:2]), NEUTRAL, np.uint8)
-        if found > count:
-            break
-        if picture.ndim == 2:
-            frames[found - 1] = picture
-        else:
-            _split(picture.reshape(3 * frames[0].size), ybr, frames[found - 1].ravel(), chroma.reshape(4, -1))
-    if found != count:
-        raise ValueError(f"it should have {count} frames, but {'more' if found > count else found} could be decoded.")
-    return cleaned(frames, blank=blank, boxes=boxes, chroma=chroma - NEUTRAL)
-
-
-def cleaned(frames: np.ndarray, *, blank: bool, boxes: Sequence[Box], chroma: np.ndarray | None = None) -> np.ndarray:
-    """The same for frames of brightness, which are changed in place."""
-    if len(frames) > 1:
-        if blank:
-            kept = np.zeros(frames.shape[1:], bool)
-            for box in boxes or [np.s_[:, :]]:
-                kept[box] |= _tissue(frames[:, *box], None if chroma is None else chroma[:, *box])
-            frames *= kept.astype(frames.dtype)
-        _warn_of_repeats(frames)
+def read(pictures: Pictures, count: int, boxes: Sequence[Box], blank: bool, run: slice) -> np.ndarray:
+    """The brightness of a run of a loop's `count` frames. With `blank`, all but the sectors in `boxes` is 0."""
+    wanted = range(count)[run]
+    spans_loop = wanted.start == 0 and wanted.stop == count
+    pool = wanted if spans_loop else range(count)  # the parts of a long loop must all be blanked alike
+    surveyed = np.unique(np.linspace(0, len(pool) - 1, SURVEYED).round().astype(int))
+    indices = [pool[n] for n in surveyed]
+    frames, chroma = _decoded(pictures(wanted, indices if blank and spans_loop else ()), len(wanted))
+    if blank and len(indices) > 1:
+        survey, chroma = (frames[surveyed], chroma) if spans_loop else _decoded(pictures(indices, None), len(indices))
+        kept = np.zeros(frames.shape[1:], bool)
+        for box in boxes or [np.s_[:, :]]:
+            kept[box] |= _tissue(survey[:, *box], None if chroma is None else chroma[:, *box])
+        frames *= kept.astype(frames.dtype)
+    if wanted.step == 1 and len(frames) > 1:
+        _warn_of_repeats(frames, wanted.start)
     return frames
 
 
-def _warn_of_repeats(frames: np.ndarray) -> None:
+def from_rgb(picture: np.ndarray) -> np.ndarray:
+    """Luminance and the two chroma samples (ITU-R BT.601) of an 8-bit picture. Grey keeps its level exactly."""
+    return cv2.cvtColor(np.ascontiguousarray(picture), cv2.COLOR_RGB2YCrCb)
+
+
+def is_upside_down(frame: np.ndarray) -> bool:
+    """Whether an ultrasound frame (y, x), which is 0 outside its sector, has the probe at the bottom.
+
+    A sector's straight sides meet at the probe, and its far end is an arc. So it is widest in its far half.
+    """
+    widths = np.count_nonzero(ndimage.binary_fill_holes(frame[::CELL, ::CELL] > 0), axis=1)
+    near, _, far = np.array_split(np.trim_zeros(widths), 3)
+    return bool(near.sum() > TAPER * far.sum())
+
+
+def _decoded(pictures: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pictures' luminance, and how far each chroma sample ever lies above and below neutral, as (4, y, x)."""
+    frames, extremes, found = np.empty(0), [], 0
+    for found, picture in enumerate(pictures, 1):
+        if found == 1:  # only now is the size more than the header's claim
+            frames = np.empty((count, *picture.shape[:2]), picture.dtype)
+        if picture.ndim == 3:
+            low, high = extremes or (picture, picture)
+            extremes, picture = [cv2.min(low, picture), cv2.max(high, picture)], cv2.extractChannel(picture, 0)
+        frames[found - 1] = picture
+    if found != count:
+        raise ValueError(f"it should have {count} frames, but {found} could be decoded. It is damaged.")
+    if not extremes:
+        return frames, None
+    low, high = (np.array(cv2.split(extreme)[1:], np.int16) - NEUTRAL for extreme in extremes)
+    return frames, np.concatenate([high, -low]).clip(0)
+
+
+def _warn_of_repeats(frames: np.ndarray, first: int) -> None:
     """A repeat barely differs from the frame before, though its neighbours move. The others then move too fast."""
     step = min(frames.shape[1:]) // 40 + 1
     change = np.abs(np.diff(frames[:, ::step, ::step].astype(np.float32), axis=0)).mean(axis=(1, 2))
     around = np.pad(change, 1)
-    repeats = np.flatnonzero(change < REPEATED * np.maximum(around[:-2], around[2:])) + 1
+    repeats = np.flatnonzero(change < REPEATED * np.maximum(around[:-2], around[2:])) + 1 + first
     if len(repeats) >= max(3, len(frames) / 10):
         warn(
-            f"{len(repeats)} of the loop's {len(frames)} frames repeat the one before, as when it is saved at a higher "
+            f"{len(repeats)} of {len(frames)} frames repeat the one before, as when a loop is saved at a higher "
             f"rate than it was scanned at. Strain rates will be wrong. Use .drop_isel(time={repeats.tolist()}), and "
             "pass that to open_sequence with the scanner's own frame_time=."
         )
 
 
-def _tissue(frames: np.ndarray, chroma: np.ndarray | None) -> np.ndarray:
-    picks = np.unique(np.linspace(0, len(frames) - 1, SURVEYED + 1).round().astype(int))
-    survey = frames[picks]
+def _tissue(survey: np.ndarray, chroma: np.ndarray | None) -> np.ndarray:
     low, high = survey.min(axis=0), survey.max(axis=0)
     changes = (survey[1:] != survey[:-1]).sum(axis=0, dtype=np.uint8)
     # A sweeping cursor passes a pixel once, and compression moves the background by a level or two.
-    flickers = (changes >= min(3, len(picks) - 1)) & (high - low > high.max() / 100)
+    flickers = (changes >= min(3, len(survey) - 1)) & (high - low > high.max() / 100)
     background = _background(high[::CELL, ::CELL][~flickers[::CELL, ::CELL]])
     sector = _sector(flickers, flickers | (low > background + LIT * float(high.max())))
     graphics = _steady_strokes(survey, high - low, sector)
     if chroma is not None and chroma.any():
         graphics |= _coloured(chroma, sector)
     graphics &= sector
-    return sector & ~_widened(graphics, 2) if graphics.any() else sector
+    return sector & ~_dilated(graphics, 2)
 
 
 def _background(still: np.ndarray) -> float:
@@ -100,12 +121,12 @@ def _sector(flickers: np.ndarray, lit: np.ndarray) -> np.ndarray:
     """The convex hull of the broad lit areas that hold flicker. It spans the shadows and black blood between them."""
     picture = Image.fromarray(lit.view(np.uint8) * np.uint8(255))
     dark = np.pad(np.asarray(picture.reduce(CELL)) <= 127, 1, constant_values=True)
-    broad = _widened(~_widened(dark, 1), 1)[1:-1, 1:-1]
+    broad = _dilated(~_dilated(dark, 1), 1)[1:-1, 1:-1]
     areas, _ = ndimage.label(broad)
     sizes = np.bincount(areas.ravel(), (flickers[::CELL, ::CELL] & broad).ravel())
     if not sizes.any():
         return np.ones_like(flickers)
-    near = _widened((sizes >= sizes.max() / 5)[areas], 1)
+    near = _dilated((sizes >= sizes.max() / 5)[areas], 1)
     inside = lit & _enlarged(near, lit.shape)
     rows = np.flatnonzero(inside.any(axis=1))
     left, right = inside[rows].argmax(axis=1), inside.shape[1] - 1 - inside[rows, ::-1].argmax(axis=1)
@@ -131,13 +152,8 @@ def _steady_strokes(survey: np.ndarray, spread: np.ndarray, sector: np.ndarray) 
     return strokes
 
 
-def _widened(mask: np.ndarray, reach: int) -> np.ndarray:
-    """A dilation by a square. Shifted slices take a twentieth of the time of SciPy's filters."""
-    mask = mask.copy()
-    for lines in (mask, mask.T) * reach:
-        lines[1:] |= lines[:-1]
-        lines[:-1] |= lines[1:]
-    return mask
+def _dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)
 
 
 def _enlarged(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -145,26 +161,6 @@ def _enlarged(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _coloured(chroma: np.ndarray, sector: np.ndarray) -> np.ndarray:
-    """Pixels that ever take a colour other than the tissue's, which may be tinted."""
+    """Pixels that take a colour other than the tissue's, which may be tinted."""
     tints = np.median(chroma[:, ::CELL, ::CELL][:, sector[::CELL, ::CELL]], axis=1)
     return (chroma > (2 * tints + COLOURED).astype(np.int16)[:, None, None]).any(axis=0)
-
-
-@kernel
-def _split(colours: np.ndarray, ybr: bool, brightness: np.ndarray, chroma: np.ndarray) -> None:
-    """Write each pixel's Y, and raise `chroma` to its Cb and Cr and their mirror images (ITU-R BT.601).
-
-    It has no branch on a pixel's value, and works in single precision, so that it runs in vector registers.
-    """
-    for pixel in range(len(brightness)):
-        first, second, third = colours[3 * pixel], colours[3 * pixel + 1], colours[3 * pixel + 2]
-        if ybr:
-            luma, blue, red = first, second, third
-        else:
-            exact = LUMA[0] * first + LUMA[1] * second + LUMA[2] * third
-            luma = np.uint8(exact + np.float32(0.5))
-            blue = np.uint8(np.float32(0.56) * (third - exact) + np.float32(NEUTRAL + 0.5))
-            red = np.uint8(np.float32(0.71) * (first - exact) + np.float32(NEUTRAL + 0.5))
-        brightness[pixel] = luma
-        chroma[0, pixel], chroma[1, pixel] = max(chroma[0, pixel], blue), max(chroma[1, pixel], ~blue)
-        chroma[2, pixel], chroma[3, pixel] = max(chroma[2, pixel], red), max(chroma[3, pixel], ~red)

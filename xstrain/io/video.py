@@ -1,12 +1,13 @@
 """Video files, as scanners export them."""
 
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from xstrain.io import screen
+from xstrain.io import doppler, screen
 from xstrain.io.scan import Choice, Scan, needing
 
 with needing("video"):
@@ -39,8 +40,17 @@ def scan(path: Path, choice: Choice) -> Scan:
     # Some containers round their time stamps to milliseconds, and AVI's may be skewed by the codec's delay.
     if times is not None and rate and np.abs(times * float(rate) - np.arange(len(times))).max() < 0.25:
         times = None
-    read = partial(_read, path, shape[0], choice.blank)
-    return Scan(("time", "y", "x"), shape, np.dtype(np.uint8), read, steps=steps, aspect=aspect, times=times)
+    pictures = partial(_pictures, path)
+    return Scan(
+        dims=("time", "y", "x"),
+        shape=shape,
+        dtype=np.dtype(np.uint8),
+        read=partial(screen.read, pictures, shape[0], (), choice.blank),
+        steps=steps,
+        aspect=aspect,
+        times=times,
+        doppler=choice.modality in (None, "echo") and doppler.shows_flow(pictures(doppler.sampled(shape[0]))),
+    )
 
 
 def _open(path: Path) -> Any:
@@ -64,10 +74,14 @@ def _complete(container: Any, stream: Any, packets: list[_Packet]) -> bool:
     return end + step / 2 >= container.duration / av.time_base
 
 
-def _read(path: Path, count: int, blank: bool, run: slice) -> np.ndarray:
+def _pictures(path: Path, indices: Sequence[int], in_colour: Container[int] | None = None) -> Iterator[np.ndarray]:
     with _open(path) as container:
-        stream = container.streams.video[0]
+        stream, wanted = container.streams.video[0], set(indices)
         form = "gray" if stream.codec_context.format.name == "gray" else "rgb24"
         scaler = av.video.reformatter.VideoReformatter()
-        frames = (scaler.reformat(frame, format=form).to_ndarray() for frame in container.decode(stream))
-        return screen.tissue(frames, count, blank=blank)[run]
+        for index, frame in zip(range(max(indices) + 1), container.decode(stream), strict=False):
+            if frame.is_corrupt:
+                raise ValueError(f"it is truncated or damaged at frame {index}.")
+            if index in wanted:
+                picture = scaler.reformat(frame, format=form).to_ndarray()
+                yield picture if picture.ndim == 2 else screen.from_rgb(picture)

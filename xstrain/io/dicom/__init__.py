@@ -1,8 +1,8 @@
-"""DICOM: ultrasound loops, and MR series in files or folders."""
+"""DICOM: ultrasound loops, MR series in files or folders, and tracings on them."""
 
 from xstrain.io.scan import needing
 
 with needing("dicom"):
-    from xstrain.io.dicom.series import list_series, scan
+    from xstrain.io.dicom.series import search
 
-__all__ = ["list_series", "scan"]
+__all__ = ["search"]

@@ -1,85 +1,113 @@
 """Loops in one file: 2-D ultrasound, and Philips's Cartesian 3-D export."""
 
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_color_lut
 
-from xstrain.io import screen
-from xstrain.io.dicom.files import Pixels, numbers, value
-from xstrain.io.dicom.planes import modality
+from xstrain.io import doppler, screen
+from xstrain.io.dicom.header import PHILIPS_SLICE_SPACING, PHILIPS_SLICES, Header, several
+from xstrain.io.dicom.images import modality
+from xstrain.io.dicom.pixels import Pixels
 from xstrain.io.scan import Scan, warn
 
 CENTIMETRES = 3  # a code of PhysicalUnitsXDirection
-TISSUE = 1  # a code of RegionDataType
+TISSUE, DOPPLER = 1, (2, 3, 4)  # codes of RegionDataType; Doppler is colour flow, pulsed or continuous
+COLOUR_MODES = 0x0110  # colour and power Doppler, in the bit map that is ImageType's fourth value
 SAME_SCALE = 1e-3  # the share by which two regions' spacings may differ
 FRAME_TIME = 0x00181063
-PHILIPS_SLICES, PHILIPS_SLICE_SPACING = 0x30011001, 0x30011003
+# The private groups in which vendors hide volumes behind a screenshot, with their creators and the way out
+NATIVE_VOLUMES = {
+    (0x200D, "Philips US Imaging DD 033"): "Philips's native 3-D format. In QLAB, export it as Cartesian DICOM",
+    (0x7FE1, "GEMS_Ultrasound_MovieGroup_001"): "GE's raw format. In EchoPAC, export it as multi-frame DICOM",
+    (0x7FE1, "KRETZ_US"): "GE's Kretz format. Convert it to NRRD, as with SlicerHeart",
+}
 
 
-def slices(header: Dataset) -> int:
+def slices(dataset: Dataset) -> int:
     """The number of slices in each frame."""
-    return int(_private(header, PHILIPS_SLICES, "<u4") or 1) if PHILIPS_SLICE_SPACING in header else 1
+    return int(_private(dataset, PHILIPS_SLICES, "<u4") or 1) if PHILIPS_SLICE_SPACING in dataset else 1
 
 
-def scan(header: Dataset, pixels: Pixels, blank: bool) -> Scan:
+def refuse_native_volumes(header: Header, path: Path, frames: int) -> None:
+    """Name the recordings that cannot be read, so that they are not taken for stills."""
+    if frames > 1 and "PerFrameFunctionalGroupsSequence" in header:
+        raise ValueError("enhanced ultrasound volumes are not supported. Export it as NRRD or NIfTI.")
+    if frames == 1:
+        whole = dcmread(path, defer_size=256, force=True)
+        for (group, creator), remedy in NATIVE_VOLUMES.items():
+            if creator in whole.private_creators(group):
+                raise ValueError(f"it shows one screenshot, and keeps any recording in {remedy}.")
+
+
+def scan(dataset: Dataset, header: Header, pixels: Pixels, blank: bool) -> Scan:
     """A loop, calibrated by its regions."""
-    depth, kind = slices(header), modality(header)
-    pixels.check(depth)
-    count, rows, columns = (pixels.layout[key] for key in ("number_of_frames", "rows", "columns"))
+    pixels.check()
+    depth, kind = slices(dataset), modality(header)
+    count = pixels.count // depth
     times = frame_times(header, count)
     common: dict[str, Any] = {
+        "seekable": not pixels.data.syntax.is_deflated,
         "times": times,
         "r_waves": () if times is None else _r_waves(header, times),
         "modality": kind,
         "declared": True,
     }
     if depth > 1:
-        if not pixels.plain:
+        if pixels.bounds or pixels.photometric != "MONOCHROME2":
             raise ValueError("only uncompressed grey 3-D exports can be read. Export it as Cartesian DICOM.")
         steps = _spacing(header, in_cm=True)  # this export is always in cm
-        steps |= {"z": 10 * abs(_private(header, PHILIPS_SLICE_SPACING, "<f8") or 0)} if steps else {}
-        read = partial(pixels.array, slices=depth)
-        return Scan(("time", "z", "y", "x"), (count, depth, rows, columns), pixels.dtype, read, True, steps, **common)
-    steps, boxes = _regions(header, pixels)
-    palette = _palette(header, pixels)
-    dtype = pixels.dtype if palette is None and pixels.layout["samples_per_pixel"] == 1 else np.dtype(np.uint8)
-    read = partial(_read_loop, pixels, palette, boxes, blank and kind == "echo")
-    height, width = ratio if len(ratio := numbers(header, "PixelAspectRatio")) == 2 and min(ratio) > 0 else (1, 1)
-    shape = (count, rows, columns)
-    return Scan(("time", "y", "x"), shape, dtype, read, steps=steps, aspect=width / height, **common)
+        steps |= {"z": 10 * abs(_private(dataset, PHILIPS_SLICE_SPACING, "<f8") or 0)} if steps else {}
+        shape, read = (count, depth, *pixels.shape), partial(_read_volumes, pixels, depth)
+        return Scan(("time", "z", "y", "x"), shape, pixels.dtype, read, steps=steps, **common)
+    (steps, boxes), pixels = _regions(header, pixels), pixels.with_true_colours()
+    pictures = partial(_pictures, pixels, _palette(dataset, pixels))
+    grey = pixels.photometric.startswith("MONOCHROME")
+    flow = kind != "cine" and not grey and doppler.shows_flow(pictures(doppler.sampled(count)))
+    height, width = ratio if len(ratio := several(header, "PixelAspectRatio")) == 2 and min(ratio) > 0 else (1, 1)
+    return Scan(
+        dims=("time", "y", "x"),
+        shape=(count, *pixels.shape),
+        dtype=pixels.dtype if grey else np.dtype(np.uint8),
+        read=partial(screen.read, pictures, count, boxes, blank and kind == "echo"),
+        steps=steps,
+        aspect=width / height,
+        doppler=flow or _declares_doppler(header),
+        **common,
+    )
 
 
-def frame_times(header: Dataset, count: int) -> np.ndarray | None:
+def frame_times(header: Header, count: int) -> np.ndarray | None:
     """Seconds from the first frame. The cine and display rates are left alone: they are speeds of playback."""
-    increments, step = np.array(numbers(header, "FrameTimeVector")), numbers(header, "FrameTime")
+    increments, step = np.array(several(header, "FrameTimeVector")), several(header, "FrameTime")
     increments = increments[1:] if len(increments) == count else increments  # the first should be 0, but may not be
     listed = len(increments) == count - 1 and (increments > 0).all()
-    if step and step[0] > 0 and (not listed or value(header, "FrameIncrementPointer") == FRAME_TIME):
+    if step and step[0] > 0 and (not listed or header.get("FrameIncrementPointer") == FRAME_TIME):
         return np.arange(count) * step[0] / 1000
     return np.append(0, increments.cumsum()) / 1000 if listed else None
 
 
-def _r_waves(header: Dataset, times: np.ndarray) -> tuple[float, ...]:
-    offsets = [offset / 1000 for offset in numbers(header, "RWaveTimeVector")]
-    frames = [int(frame) - 1 for frame in numbers(header, "RWavePointer") if 1 <= frame <= len(times)]
+def _r_waves(header: Header, times: np.ndarray) -> tuple[float, ...]:
+    offsets = [offset / 1000 for offset in several(header, "RWaveTimeVector")]
+    frames = [int(frame) - 1 for frame in several(header, "RWavePointer") if 1 <= frame <= len(times)]
     return tuple(sorted({*filter(np.isfinite, offsets)} or {*times[frames].tolist()}))
 
 
-def _regions(header: Dataset, pixels: Pixels) -> tuple[dict[str, float], list[screen.Box]]:
+def _regions(header: Header, pixels: Pixels) -> tuple[dict[str, float], list[screen.Box]]:
     """The spacing of the first 2-D region, and the extent of each that shows tissue at that scale, as in biplane."""
-    regions = value(header, "SequenceOfUltrasoundRegions") or ()
-    flat = [region for region in regions if value(region, "RegionSpatialFormat") == 1 and _spacing(region)]
+    regions = header.get("SequenceOfUltrasoundRegions") or ()
+    flat = [region for region in regions if region.get("RegionSpatialFormat") == 1 and _spacing(region)]
     if not flat:
-        steps = _spacing(header) or dict(zip("yx", numbers(header, "PixelSpacing"), strict=False))
-        placeholder = set(steps.values()) == {1} and value(header, "Modality") != "MR"  # converters fill it in
+        steps = _spacing(header) or dict(zip("yx", several(header, "PixelSpacing"), strict=False))
+        placeholder = set(steps.values()) == {1} and header.get("Modality") != "MR"  # converters fill it in
         return {} if placeholder else steps, []
-    tissue = [region for region in flat if value(region, "RegionDataType") == TISSUE]
+    tissue = [region for region in flat if region.get("RegionDataType") == TISSUE]
     first = (tissue or flat)[0]  # colour Doppler may list its own region alone, which has the scale of what it covers
-    rows, columns = pixels.layout["rows"], pixels.layout["columns"]
+    rows, columns = pixels.shape
     if not _fits(box := _box(first), rows, columns):
         warn(
             f"The ultrasound region of {pixels.path.name} ends at ({box[1].stop - 1}, {box[0].stop - 1}), which does "
@@ -97,10 +125,8 @@ def _regions(header: Dataset, pixels: Pixels) -> tuple[dict[str, float], list[sc
     return steps, [box for box in map(_box, alike) if _fits(box, rows, columns)]
 
 
-def _box(region: Dataset) -> screen.Box:
-    left, top, right, bottom = (
-        value(region, f"RegionLocation{end}") or 0 for end in ("MinX0", "MinY0", "MaxX1", "MaxY1")
-    )
+def _box(region: Header) -> screen.Box:
+    left, top, right, bottom = (region.get(f"RegionLocation{end}") or 0 for end in ("MinX0", "MinY0", "MaxX1", "MaxY1"))
     return slice(top, bottom + 1), slice(left, right + 1)
 
 
@@ -109,40 +135,49 @@ def _fits(box: screen.Box, *shape: int) -> bool:
     return all(side.start < side.stop - 1 <= size for side, size in zip(box, shape, strict=True))
 
 
-def _spacing(region: Dataset, in_cm: bool = False) -> dict[str, float]:
+def _spacing(region: Header, in_cm: bool = False) -> dict[str, float]:
     """In mm. A negative step only says that the scanner's own axis runs the other way on the screen."""
-    steps = {dim: 10.0 * abs(value(region, f"PhysicalDelta{dim.upper()}") or 0) for dim in "yx"}
-    metric = in_cm or all(value(region, f"PhysicalUnits{dim}Direction") == CENTIMETRES for dim in "XY")
+    steps = {dim: 10.0 * abs(region.get(f"PhysicalDelta{dim.upper()}") or 0) for dim in "yx"}
+    metric = in_cm or all(region.get(f"PhysicalUnits{dim}Direction") == CENTIMETRES for dim in "XY")
     return steps if metric and all(0 < step < np.inf for step in steps.values()) else {}
 
 
-def _private(header: Dataset, tag: int, dtype: str) -> Any:
-    found = header[tag].value if tag in header else None
+def _declares_doppler(header: Header) -> bool:
+    modes = "".join(mode or "" for mode in several(header, "ImageType")[3:4])
+    regions = header.get("SequenceOfUltrasoundRegions", ())
+    in_colour = header.get("Modality") == "US" and modes.isdigit() and int(modes, 16) & COLOUR_MODES
+    return bool(in_colour) or any(region.get("RegionDataType") in DOPPLER for region in regions)
+
+
+def _private(dataset: Dataset, tag: int, dtype: str) -> Any:
+    found = dataset[tag].value if tag in dataset else None
     return np.frombuffer(found, dtype)[0] if isinstance(found, bytes) else found  # implicit VR leaves it undecoded
 
 
-def _palette(header: Dataset, pixels: Pixels) -> np.ndarray | None:
-    """The 8-bit RGB of each stored value."""
-    if pixels.layout["photometric_interpretation"] != "PALETTE COLOR":
+def _palette(dataset: Dataset, pixels: Pixels) -> np.ndarray | None:
+    """The YCbCr of each stored value."""
+    if pixels.photometric != "PALETTE COLOR":
         return None
-    colours = apply_color_lut(np.arange(2 ** pixels.layout["bits_allocated"], dtype=pixels.dtype), header)[:, :3]
-    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+    if "RedPaletteColorLookupTableDescriptor" not in dataset:
+        raise ValueError("its photometric interpretation is PALETTE COLOR, but it has no palette. Export it again.")
+    colours = apply_color_lut(np.arange(2 ** pixels.layout["bits_allocated"], dtype=pixels.dtype), dataset)[:, :3]
+    return screen.from_rgb((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[None])[0]
 
 
-def _read_loop(
-    pixels: Pixels, palette: np.ndarray | None, boxes: list[screen.Box], blank: bool, run: slice
-) -> np.ndarray:
-    if pixels.plain and pixels.layout["photometric_interpretation"] == "MONOCHROME2":
-        return screen.cleaned(pixels.array(), blank=blank, boxes=boxes)[run]
-    decoded = pixels.frames()
-    first, space = next(decoded)
-    frames: Any = chain([first], (frame for frame, _ in decoded))
-    bits = pixels.layout["bits_stored"]
-    if palette is not None:
-        frames = (palette.take(frame, axis=0) for frame in frames)
-    elif space == "MONOCHROME1":
-        frames = (2**bits - 1 - frame for frame in frames)
-    elif first.ndim == 3 and first.itemsize > 1:
-        frames = ((frame >> max(bits - 8, 0)).astype(np.uint8) for frame in frames)
-    count = pixels.layout["number_of_frames"]
-    return screen.tissue(frames, count, blank=blank, boxes=boxes, ybr=space.startswith("YBR"))[run]
+def _pictures(
+    pixels: Pixels, palette: np.ndarray | None, indices: Sequence[int], in_colour: Container[int] | None = None
+) -> Iterator[np.ndarray]:
+    for picture in pixels.pictures(indices, in_colour):
+        if palette is not None:
+            yield palette.take(picture, axis=0)
+        elif picture.ndim == 2:
+            yield pixels.positive(picture)
+        else:
+            if picture.itemsize > 1:
+                picture = (picture >> max(pixels.layout["bits_stored"] - 8, 0)).astype(np.uint8)
+            yield picture if pixels.photometric.startswith("YBR") else screen.from_rgb(picture)
+
+
+def _read_volumes(pixels: Pixels, depth: int, run: slice) -> np.ndarray:
+    volumes = pixels.stacked(depth)
+    return np.stack(list(volumes.pictures(range(volumes.count)[run])))
