@@ -6,6 +6,7 @@ from . import phantom as phantom
 from . import plot as plot
 from . import population as population
 from . import registration as registration
+from . import segmentation as segmentation
 from . import tracking as tracking
 from .geometry import anatomy as anatomy
 from .io import open_labels as open_labels

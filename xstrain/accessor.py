@@ -55,6 +55,8 @@ class SequenceAccessor(Accessor):
     track = From("tracking")
     tissue = From("tracking")
     transfer = From("tracking")
+    delineate = From("segmentation")
+    anatomy = From("segmentation")
 
     @property
     def plot(self) -> SequencePlots:

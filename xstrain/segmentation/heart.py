@@ -1,0 +1,131 @@
+"""A heart that was found in a loop: its labels on any frame, and its end-diastole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from xstrain.schedule import Eager
+from xstrain.segmentation import tidying
+from xstrain.segmentation.loops import Loop
+from xstrain.segmentation.networks import Model, Network, neighbours
+from xstrain.segmentation.tissues import CAVITY
+from xstrain.segmentation.windows import Window
+
+STEADY = 12  # frames, from which a loop's neighbouring frames are alike enough to steady each other
+STEADYING = 0.2  # the weight of each neighbour
+SEARCHED = 24  # frames that are outlined in the first search for end-diastole, unless a beat needs more
+SEARCH_STEP, SEARCH_SPAN = 0.17, 4.0  # seconds between those frames at most, and within which they lie
+FULL = 0.96  # of the largest cavity: a loop's start or an R wave with at least this much is end-diastole
+THINNEST = 1.5  # pixels of the image: a thinner wall would come apart on its grid
+REMEMBERED = 600  # pictures whose logits are kept, some 80 MB
+_FINE = 2  # pixels of the labels along each of a network's picture
+
+
+@dataclass(eq=False)
+class FoundHeart:
+    """The heart in a sequence, as `find_heart` gives it.
+
+    Attributes
+    ----------
+    modality, view
+        What the sequence shows.
+    view_probability
+        How sure the networks are of the view.
+    mirrored
+        Whether the image is the mirror of the usual display, or None where the picture does not tell.
+    """
+
+    loop: Loop = field(repr=False)
+    model: Model = field(repr=False)
+    network: Network = field(repr=False)
+    pose: Window = field(repr=False)
+    modality: str
+    view: str
+    view_probability: float = 1.0
+    mirrored: bool | None = None
+    _logits: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+
+    @property
+    def middle_slices(self) -> list[int]:
+        """Up to three slices, which stand for a stack where all would cost too much."""
+        return sorted({round(share * (self.loop.slices - 1)) for share in (0.35, 0.5, 0.65)})
+
+    def logits(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
+        """(frame, slice, row, column, tissue), in the window of the pose."""
+        loop, slices = self.loop, range(self.loop.slices) if slices is None else slices
+        wanted = [(int(frame), index) for frame in frames for index in slices]
+        known = {key: logits for key in wanted if (logits := self._logits.get(key)) is not None}
+        if missing := sorted(set(wanted) - set(known)):
+            numbers = sorted({frame for frame, _ in missing})
+            images = dict(zip(numbers, loop.read(numbers), strict=True))
+            looks = [(images[frame][self.seen_with(index)], self.pose) for frame, index in missing]
+            found = self.model.predict(self.network, looks, loop.spacing).tissues.astype(np.float16)
+            known |= dict(zip(missing, found, strict=True))
+            self._logits = (self._logits if len(self._logits) < REMEMBERED else {}) | known
+        stacked = np.array([np.moveaxis(known[key], -1, 0) for key in wanted], np.float32)  # each tissue's in one piece
+        return np.moveaxis(stacked.reshape(len(frames), len(slices), *stacked.shape[1:]), 2, -1)
+
+    def seen_with(self, index: int) -> list[int]:
+        """The slices that the network is shown in order to outline one."""
+        alone = self.network.slices == 1 or self.loop.slices == 1
+        return [index] if alone else neighbours(index, self.loop.slices, self.loop.slice_step)
+
+    def shares(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
+        """The probability of each tissue, laid out as `logits`, and steadied by the frames before and after."""
+        last = self.loop.count - 1
+        if self.loop.count < STEADY:
+            return tidying.probabilities(self.logits(frames, slices))
+        around = np.add.outer([0, -1, 1], frames)
+        around[:, np.isin(frames, (0, last))] = np.array(frames)[np.isin(frames, (0, last))]  # or they would lag
+        numbers, places = np.unique(around, return_inverse=True)
+        logits = np.moveaxis(self.logits(numbers.tolist(), slices), -1, 2)
+        own, before, after = logits[places.reshape(around.shape)]
+        return tidying.probabilities(np.moveaxis(own + STEADYING * (before + after - 2 * own), 2, -1))
+
+    def outlined(self, frames: Sequence[int]) -> np.ndarray:
+        """Valid labels (frame, slice, y, x) on the sequence's grid."""
+        return np.array(Eager().map(self._labels, [(shares,) for shares in self.shares(frames)]))
+
+    def confidence_at(self, frame: int) -> float:
+        """The Dice overlap that the network expects of its cavity and wall."""
+        return tidying.expected_dice(self.shares([frame], self.middle_slices))
+
+    def cavity_sizes(self, frames: Sequence[int]) -> np.ndarray:
+        """The cavity's area in the middle slice, in pixels of the network's."""
+        logits = self.logits(frames, [self.loop.slices // 2])
+        return tidying.probabilities(logits)[..., CAVITY].sum(axis=(1, 2, 3))
+
+    @cached_property
+    def searched(self) -> np.ndarray:
+        """Frames that sample the beat."""
+        times, count = self.loop.times, self.loop.count
+        if times is None:
+            return self.loop.spread(SEARCHED if count < 4 * SEARCHED else 2 * SEARCHED)
+        count = int(np.searchsorted(times, times[0] + SEARCH_SPAN, "right"))
+        samples = max(SEARCHED // 2, int((times[count - 1] - times[0]) / SEARCH_STEP) + 1)
+        return np.unique(np.linspace(0, count - 1, samples).round().astype(int))
+
+    @cached_property
+    def end_diastole(self) -> int:
+        """The frame with the largest cavity, or one that is nearly as large and at an R wave or an end of the loop."""
+        best, last = int(self.searched[self.cavity_sizes(self.searched).argmax()]), self.loop.count - 1
+        reach = int(np.diff(self.searched).max(initial=1))
+        while reach > 1:
+            reach = (reach + 1) // 2
+            around = np.unique(np.clip([best - reach, best, best + reach], 0, last))
+            best = int(around[self.cavity_sizes(around).argmax()])
+        marked = [*self.loop.r_wave_frames[:3], 0, last]
+        largest, *sizes = self.cavity_sizes([best, *marked])
+        return next((frame for frame, size in zip(marked, sizes, strict=True) if size >= FULL * largest), best)
+
+    def _labels(self, shares: np.ndarray) -> np.ndarray:
+        loop, shape = self.loop, tuple(_FINE * side for side in self.network.shape)
+        matrix, ring = self.pose.matrix(shape, loop.spacing), self.view == "sax"
+        thinnest = max(THINNEST / np.sqrt(abs(np.linalg.det(matrix[:, :2]))), _FINE)
+        planes = np.array([tidying.valid(tidying.likeliest(plane, shape), thinnest, ring) for plane in shares])
+        planes = tidying.without_strays(planes) if ring and len(planes) > 1 else planes
+        pasted = [cv2.warpAffine(plane, matrix, loop.shape[::-1], flags=cv2.INTER_NEAREST) for plane in planes]
+        return loop.assembled(np.array(pasted))

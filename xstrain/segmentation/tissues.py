@@ -1,0 +1,3 @@
+"""The labels that the networks draw."""
+
+BACKGROUND, CAVITY, MYOCARDIUM, ATRIUM, RIGHT_VENTRICLE = TISSUES = range(5)
