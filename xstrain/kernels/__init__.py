@@ -5,6 +5,7 @@ edits to a callee in another file, so a kernel only calls kernels of its own fil
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,5 +16,12 @@ _FAST = {"contract", "reassoc", "arcp", "nsz"}  # fastmath, less the flags that 
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")(function))
+    """Compile a function on first use, and keep the machine code on disk if any cache folder is writable.
+
+    A read-only install without a writable home, as in a cluster's container, compiles once in each process.
+    Setting `NUMBA_CACHE_DIR` avoids that.
+    """
+    compiled = numba.njit(nogil=True, fastmath=_FAST, error_model="numpy")(function)
+    with suppress(RuntimeError, AttributeError):  # no writable folder; or NUMBA_DISABLE_JIT left a plain function
+        compiled.enable_caching()
+    return cast(Function, compiled)
