@@ -6,6 +6,7 @@ An array on a grid has the grid's axes first and any channels last. Points are (
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from numbers import Real
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Grid:
         return self.sampler(points)(values)
 
     def sampler(self, points: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """What samples any array at these positions."""
+        """A function that samples any array at these positions."""
         indices = self.index(points).reshape(-1, self.ndim).astype(np.float32, order="C")
         return partial(self._interpolate, indices=indices, shape=points.shape[:-1])
 
@@ -86,7 +87,14 @@ class Grid:
 
     def resample(self, values: np.ndarray, onto: "Grid", blur: float | Sequence[float] = 0.0) -> np.ndarray:
         """Interpolate onto another grid, under a Gaussian whose standard deviation is `blur` mm."""
-        return separable.apply(values, _taps(self, onto, tuple(np.broadcast_to(blur, self.ndim).tolist())))
+        return self.resampler(onto, blur)(values)
+
+    def resampler(self, onto: "Grid", blur: float | Sequence[float] | np.ndarray = 0.0) -> Callable[..., np.ndarray]:
+        """A function that resamples any array in this way."""
+        blurs = (
+            (float(blur),) * self.ndim if isinstance(blur, Real) else tuple(np.broadcast_to(blur, self.ndim).tolist())
+        )
+        return partial(separable.apply, taps=_taps(self, onto, blurs))
 
     def smooth(self, values: np.ndarray, blur: float | Sequence[float]) -> np.ndarray:
         """Filter with a Gaussian whose standard deviation is `blur` mm."""

@@ -34,8 +34,8 @@ class Schedule(Protocol):
     def array(self, result: Any, shape: tuple[int, ...], dtype: Any) -> Any:
         """A result as a NumPy or dask array."""
 
-    def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
-        """Results of one shape as an array with a new first axis."""
+    def stack(self, results: Iterable[Any], shape: tuple[int, ...], dtype: Any) -> Any:
+        """Results of one shape as an array with a new first axis. Those of a generator are not all held twice."""
 
     def gather(self, results: list[Any]) -> list[Any]:
         """Results of any kind, computed now. Work that they share is done once."""
@@ -72,8 +72,8 @@ class Eager:
     def array(self, result: Any, shape: tuple[int, ...], dtype: Any) -> Any:
         return np.asarray(result, dtype)
 
-    def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
-        return np.stack(results, dtype=dtype)
+    def stack(self, results: Iterable[Any], shape: tuple[int, ...], dtype: Any) -> Any:
+        return np.fromiter(results, (dtype, shape)) if shape else np.fromiter(results, dtype)
 
     def gather(self, results: list[Any]) -> list[Any]:
         return results
@@ -119,7 +119,8 @@ class Lazy:
     def array(self, result: Any, shape: tuple[int, ...], dtype: Any) -> Any:
         return self._chunked([result], [(size,) for size in shape], dtype)
 
-    def stack(self, results: Sequence[Any], shape: tuple[int, ...], dtype: Any) -> Any:
+    def stack(self, results: Iterable[Any], shape: tuple[int, ...], dtype: Any) -> Any:
+        results = list(results)
         return self._chunked(results, [(1,) * len(results), *((size,) for size in shape)], dtype)
 
     def gather(self, results: list[Any]) -> list[Any]:

@@ -70,6 +70,10 @@ class VariableSpec(NamedTuple):
     dims: tuple[str, ...]
     dtype: str = "float32"
 
+    def dims_on(self, space: Iterable[str]) -> list[str]:
+        """Its dims, given the spatial ones."""
+        return [name for dim in self.dims for name in (space if dim == "space" else [dim])]
+
 
 ANATOMY_VARIABLES = {
     **dict.fromkeys(("wall", "cavity", "endocardium", "epicardium", "depth"), VariableSpec(("space",))),
@@ -78,6 +82,7 @@ ANATOMY_VARIABLES = {
 MOTION_VARIABLES = {
     "displacement": VariableSpec(("time", "space", "component")),
     "quality": VariableSpec(("space",)),
+    "frame_quality": VariableSpec(("time",)),
     "measured": VariableSpec(("space",), "bool"),
     "uncertainty": VariableSpec(("space", "direction")),
     "whole_cycle": VariableSpec((), "bool"),

@@ -1,11 +1,12 @@
 """How often 95% intervals hold the truth, and how segments are flagged: `python tests/benchmarks/trust.py`.
 
-With `--calibrate`, it fits each preset's `Doubt` and correlations instead, on other hearts and scanners than those
-they are checked on.
+With `--calibrate`, it fits each preset's `UncertaintyModel` instead, on other hearts and scanners than those they are
+checked on. It writes them to `xstrain/tracking/calibration.py`, and prints the correlations between segments.
 """
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -17,15 +18,16 @@ import xstrain
 from xstrain.coordinates import DIRECTIONS
 from xstrain.measures.trust import CORRELATIONS
 from xstrain.phantom import HEARTS, random_heart, simulate
+from xstrain.tracking import calibration
 from xstrain.tracking.presets import PRESETS
-from xstrain.tracking.trust import Doubt
+from xstrain.tracking.uncertainty import ErrorWeights, UncertaintyModel
 
 COUNTS = dict.fromkeys(PRESETS, 240) | {("echo", 3): 24, ("tagged", 3): 60, ("cine", 3): 60}  # volumes are slow
 CALIBRATION, CHECK = 0, 1000  # the first seed of each set
 Z = 1.96
 CLEAR = -6  # dB of noise over the faintest wall, below which echo counts as well imaged
 LEAST_ALIKE = (0.1, 0.3)  # real images err over the whole wall, as phantoms do not, and 2-D echo most
-GAP = np.log([0.25, 0.5])  # phantoms hardly drift; in a random walk, the error halfway is about half the gap
+DRIFT = np.log([0.25, 0.5])  # phantoms hardly drift; in a random walk, the error halfway is about half the drift
 
 
 def exam(modality, axes, seed):
@@ -83,23 +85,35 @@ def outcomes(phantom, segments=None):
 
 def calibrated(key, phantoms):
     """The weights of greatest likelihood, widened until 95% of the errors lie within their intervals."""
-    signs = []
-    for sign in Doubt._fields:
-        with patch.dict(PRESETS, {key: replace(PRESETS[key], doubt=Doubt(**{sign: (1, 1)}))}):
+    sources = []
+    for source in ErrorWeights._fields:
+        alone = ErrorWeights(**{source: 1})
+        with patch.dict(PRESETS, {key: replace(PRESETS[key], uncertainty=UncertaintyModel(alone, alone))}):
             table = pd.concat(map(outcomes, phantoms)).query("segment > 0")
-        signs.append(table["sd"].values)
+        sources.append(table["sd"].values)
     weights = []
     for kind in (table["direction"] == "radial", table["direction"] != "radial"):
         rows = (kind & table["error"].notna()).values
-        errors, squares = table["error"].abs().values[rows], np.square(signs).T[rows]
+        errors, squares = table["error"].abs().values[rows], np.square(sources).T[rows]
 
         def cost(logs, errors=errors, squares=squares):
             spread = np.sqrt(squares @ np.exp(2 * logs))
             return np.mean(np.log(spread) + errors / spread)  # Laplace's tails, so that a few errors do not decide
 
-        fitted = np.exp(minimize(cost, np.full(len(signs), -2.0), bounds=[(-9, 4)] * (len(signs) - 1) + [GAP]).x)
+        fitted = np.exp(minimize(cost, np.full(len(sources), -2.0), bounds=[(-9, 4)] * (len(sources) - 1) + [DRIFT]).x)
         weights.append(fitted * np.quantile(errors / np.sqrt(squares @ fitted**2), 0.95) / Z)
-    return Doubt(*((float(f"{a:.2g}"), float(f"{b:.2g}")) for a, b in np.round(weights, 3).T))
+    return UncertaintyModel(*(ErrorWeights(*(float(f"{w:.2g}") for w in row)) for row in np.round(weights, 3)))
+
+
+def write_calibration():
+    path = Path(calibration.__file__)
+    head = path.read_text().partition("UNCERTAINTY = ")[0]
+    entries = [
+        f'    ("{modality}", {axes}): UncertaintyModel(\n'
+        f"        radial={preset.uncertainty.radial},\n        tangential={preset.uncertainty.tangential},\n    ),\n"
+        for (modality, axes), preset in PRESETS.items()
+    ]
+    path.write_text(f"{head}UNCERTAINTY = {{\n{''.join(entries)}}}\n")
 
 
 def correlations(key, phantoms):
@@ -139,7 +153,8 @@ if __name__ == "__main__":
     if arguments.calibrate:
         for key in keys:
             phantoms = [exam(*key, CALIBRATION + n) for n in range(COUNTS[key])]
-            PRESETS[key] = replace(PRESETS[key], doubt=calibrated(key, phantoms))
-            print(key, PRESETS[key].doubt, correlations(key, phantoms), flush=True)
+            PRESETS[key] = replace(PRESETS[key], uncertainty=calibrated(key, phantoms))
+            print(key, correlations(key, phantoms), flush=True)
+        write_calibration()
     else:
         print(pd.DataFrame({key: checked(key) for key in keys}).T.round(1).to_string())

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from xstrain.grid import Grid
-from xstrain.registration.information.divergences import DIVERGENCES, ChiAlpha, IAlpha, KullbackLeibler, Matusita, Renyi
-from xstrain.registration.information.flow import Mismatch
-from xstrain.registration.information.models import Affine, BSpline, Dense, flattened
-from xstrain.registration.information.regularisers import Bending, NagelEnkelmann
-from xstrain.registration.information.similarity import FORMS, Similarity
-from xstrain.registration.pair import Pair
+from xstrain.registration import Affine, Bending, BSpline, Dense, ImagePair, Information, NagelEnkelmann
+from xstrain.registration.base import GridSamples
+from xstrain.registration.metrics.divergences import DIVERGENCES, ChiAlpha, IAlpha, KullbackLeibler, Matusita, Renyi
+from xstrain.registration.metrics.information import FORMS
+from xstrain.registration.optimisers.lbfgs import ImageCost
+from xstrain.registration.transforms.linear import flattened
 
 GRIDS = [Grid((3.0, -2.0), (1.2, 1.5), (30, 34)), Grid((0.0, 1.0, 2.0), (2.0, 1.0, 1.5), (10, 12, 14))]
 seeds = st.integers(0, 1000)
@@ -78,9 +78,9 @@ def test_forms_are_the_classic_measures_for_shannon_entropy():
 @pytest.mark.parametrize("divergence", DIVERGENCES)
 def test_every_flow_matches_finite_differences(divergence, form, grid):
     fixed = texture(grid, 0)
-    pair = Pair(grid, fixed, np.tanh(fixed) + 0.1 * texture(grid, 1), np.clip(0.7 + texture(grid, 2), 0, 1))
-    cost = Mismatch(Similarity(DIVERGENCES[divergence](), form, bins=16), pair)
+    pair = ImagePair(grid, fixed, np.tanh(fixed) + 0.1 * texture(grid, 1), np.clip(0.7 + texture(grid, 2), 0, 1))
     field = 0.3 * smooth_field(grid, 3)
+    cost = ImageCost(Information(DIVERGENCES[divergence](), form, bins=16), pair, field)
     gradient = cost(field)[1]
     assert_gradient(cost, field, [gradient / np.abs(gradient).max(), smooth_field(grid, 7)], 0.01, 2e-3)
 
@@ -88,7 +88,9 @@ def test_every_flow_matches_finite_differences(divergence, form, grid):
 @pytest.mark.parametrize("form", FORMS)
 def test_measures_run_from_zero_for_equal_images_to_one_for_independent(form):
     first, second = np.random.default_rng(0).uniform(1, 14, (2, 50_000)).astype(np.float32)
-    cost = Similarity(form=form, bins=16).against(first, np.full(first.size, 1 / first.size, np.float32))
+    cost = Information(form=form, bins=16).against(
+        GridSamples(first, second, np.full(first.size, 1 / first.size), None, None)
+    )
     assert (cost(first)[0], cost(second)[0]) == pytest.approx((0, 1), abs=0.01)
 
 
@@ -114,6 +116,6 @@ def test_nagel_enkelmann_is_equation_31_on_a_ramp():
 def test_modes_are_orthonormal_and_hold_every_affine_field(model, grid):
     modes, random = model.on(grid), np.random.default_rng(0)
     amounts = random.normal(size=modes.roughness.shape).astype(np.float32)
-    np.testing.assert_allclose(modes.amounts(modes.field(amounts)), amounts, atol=1e-4)
+    np.testing.assert_allclose(modes.project(modes.field(amounts)), amounts, atol=1e-4)
     affine = flattened(grid.nodes() @ random.normal(0, 0.1, (grid.ndim, grid.ndim)) + 1)
-    np.testing.assert_allclose(modes.field(modes.amounts(affine)), affine, atol=1e-3)
+    np.testing.assert_allclose(modes.field(modes.project(affine)), affine, atol=1e-3)

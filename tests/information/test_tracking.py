@@ -14,8 +14,7 @@ import xstrain
 from xstrain.coordinates import coords_of
 from xstrain.grid import Grid
 from xstrain.phantom import simulate
-from xstrain.registration import folds
-from xstrain.registration.information import Basis
+from xstrain.registration import Basis, folds
 from xstrain.registration.tags import find_tags
 from xstrain.threads import serial_blas
 from xstrain.tracking import motion_basis, tag_pattern

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from xstrain.grid import Grid
-from xstrain.registration import folds, speckle
-from xstrain.registration.pair import Pair
-from xstrain.registration.speckle import similarity, update
+from xstrain.registration import ImagePair, SpeckleLikelihood, folds, methods
+from xstrain.registration.base import GridSamples
+from xstrain.registration.metrics import speckle
+from xstrain.registration.optimisers import demons
 from xstrain.registration.speckle.gamma import GeneralizedGamma
-from xstrain.registration.speckle.measures import SpeckleLikelihood
+from xstrain.registration.speckle.greys import GreyScale
 
 PLANE, VOLUME = Grid((0.0, 0.0), (0.5, 0.6), (101, 85)), Grid((0.0,) * 3, (0.8, 0.9, 1.0), (41, 37, 33))
 METHODS = ("demons", "ggcs", "ggs")
@@ -29,7 +30,7 @@ def envelopes(grid, backward, grain=1.2):
 def registered(name, grid, frames, weight=None, **options):
     if name != "ggs":
         frames = [(20 * np.log10(frame / frames[0].max())).clip(-50) for frame in frames]
-    found = getattr(speckle, name)(**options).register(Pair(grid, *frames, weight))
+    found = getattr(methods, name)(**options).register(ImagePair(grid, *frames, weight))
     return found.grid.resample(found.displacement, grid), found
 
 
@@ -97,9 +98,11 @@ def test_masked_pixels_do_not_pull(name):
 
 
 def first_step(fixed, moving, pooled, step, fluid=0.0):
-    pair = Pair(PLANE, fixed, moving, np.ones(PLANE.shape, np.float32))
-    likelihood = SpeckleLikelihood(pair, False, SPECKLE, 4.0, 0.0, 0.8, pooled, False)
-    return update.velocity(pair, likelihood.mismatch(pair, PLANE), PLANE, fluid, step, pooled)
+    pair = ImagePair(PLANE, fixed, moving, np.ones(PLANE.shape, np.float32))
+    metric = SpeckleLikelihood(correlation=0, reweighted=pooled, _scale=GreyScale(0, 1, 35), _speckle=SPECKLE)
+    samples = GridSamples(fixed.ravel(), moving.ravel(), np.full(fixed.size, 1 / fixed.size), PLANE, PLANE)
+    mismatch = metric.against(samples)(samples.moving)
+    return demons.velocity(pair, mismatch, PLANE, fluid, step, pooled), mismatch.cost
 
 
 @given(st.booleans(), st.floats(0.1, 5), st.integers(0, 99))
@@ -111,18 +114,18 @@ def test_no_update_is_longer_than_half_the_step(pooled, step, seed):
 def test_the_update_is_equation_18():
     gradient, ratio, step = np.array([0.05, -0.03]), 0.6, 5.0
     fixed = PLANE.nodes() @ gradient
-    velocity, total = first_step(fixed, fixed + ratio, pooled=False, step=step)
-    cost, (below, above) = similarity.cost(ratio, 0, SPECKLE), similarity.cost(ratio + np.r_[-1e-5, 1e-5], 0, SPECKLE)
+    velocity, mean = first_step(fixed, fixed + ratio, pooled=False, step=step)
+    cost, (below, above) = speckle.cost(ratio, 0, SPECKLE), speckle.cost(ratio + np.r_[-1e-5, 1e-5], 0, SPECKLE)
     jacobian = (above - below) / 2e-5 * gradient
     expected = -cost * jacobian / (jacobian @ jacobian + (cost / step) ** 2)
     np.testing.assert_allclose(velocity[50, 40], expected, rtol=0.005)
-    assert total / fixed.size == pytest.approx(cost, rel=0.02)
+    assert mean == pytest.approx(cost, rel=0.02)
 
 
 def test_normalized_convolution_fills_in_from_trusted_nodes():
     trusted = np.random.default_rng(0).random(PLANE.shape) < 0.3
     field = np.where(trusted[..., None], [1.0, -2.0], 9.0)
-    smoothed = update.normalized_convolution(PLANE, field, trusted.astype("f4"), 3.0)
+    smoothed = demons.normalized_convolution(PLANE, field, trusted.astype("f4"), 3.0)
     assert np.abs(inside(smoothed) - [1, -2]).max() < 0.02
 
 
@@ -145,9 +148,9 @@ def test_normalized_convolution_fills_in_from_trusted_nodes():
 )
 def test_bad_settings_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
-        speckle.ggcs(**options)
+        methods.ggcs(**options)
 
 
 def test_a_negative_envelope_is_refused():
     with pytest.raises(ValueError, match="log-compressed"):
-        speckle.ggs().register(Pair(PLANE, *np.log(envelopes(PLANE, lambda x: x))))
+        methods.ggs().register(ImagePair(PLANE, *np.log(envelopes(PLANE, lambda x: x))))

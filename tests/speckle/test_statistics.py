@@ -8,7 +8,7 @@ from scipy import ndimage, stats
 from scipy.integrate import cumulative_trapezoid
 
 from xstrain.grid import Grid
-from xstrain.registration.speckle import similarity
+from xstrain.registration.metrics import speckle as likelihood
 from xstrain.registration.speckle.gamma import Fitter, GeneralizedGamma
 from xstrain.registration.speckle.greys import GreyScale, Histogram
 from xstrain.registration.speckle.mixture import Mixture, fit_mixture
@@ -95,8 +95,8 @@ def test_the_posterior_is_bayes_theorem_and_never_falls():
 
 @given(speckles, correlations, st.floats(-3, 3))
 def test_the_slope_matches_finite_differences(speckle, correlation, ratio):
-    below, above = similarity.cost(ratio + np.array([-1e-6, 1e-6]), correlation, speckle)
-    assert similarity.slope(ratio, correlation, speckle) == pytest.approx((above - below) / 2e-6, rel=1e-5, abs=1e-6)
+    below, above = likelihood.cost(ratio + np.array([-1e-6, 1e-6]), correlation, speckle)
+    assert likelihood.slope(ratio, correlation, speckle) == pytest.approx((above - below) / 2e-6, rel=1e-5, abs=1e-6)
 
 
 @given(speckles, correlations, st.floats(0.05, 3), st.floats(0.05, 3))
@@ -106,7 +106,7 @@ def test_the_cost_is_the_compensated_ggs_less_its_least_value(speckle, rho, fixe
         likelihood = np.log(fixed) - (2 * beta * m - 1) * np.log(moving / fixed) - np.log(raised + 1)
         return likelihood + (m + 0.5) * np.log((raised + 1) ** 2 - 4 * rho * raised) - np.log(moving)
 
-    cost = similarity.cost(np.log(moving / fixed), rho, speckle)
+    cost = likelihood.cost(np.log(moving / fixed), rho, speckle)
     assert cost == pytest.approx(equation_9(fixed, moving) - equation_9(1, 1), abs=1e-8)
     assert cost >= 0
 
@@ -117,7 +117,7 @@ def test_the_cost_is_the_likelihood_of_sampled_ratios(power, shape, correlation)
     second = correlation**0.5 * first + (1 - correlation) ** 0.5 * fresh
     ratios = np.log((second**2).sum(axis=0) / (first**2).sum(axis=0)) / (2 * power)
     axis = np.linspace(-15, 15, 10_000)
-    cumulative = np.exp(-similarity.cost(axis, correlation, GeneralizedGamma(1, power, shape))).cumsum()
+    cumulative = np.exp(-likelihood.cost(axis, correlation, GeneralizedGamma(1, power, shape))).cumsum()
     assert stats.kstest(ratios, lambda x: np.interp(x, axis, cumulative / cumulative[-1])).statistic < 0.01
 
 
@@ -134,6 +134,6 @@ def test_local_correlation_is_equation_23(shape):
         return mean(a**2 * b**2) - mean(a**2) * mean(b**2)
 
     expected = covariance(first, second) / np.sqrt(covariance(first, first) * covariance(second, second))
-    found = similarity.local_correlation(grid, np.log(first), np.log(second), 2.0, grid)
+    found = likelihood.local_correlation(np.log(first), np.log(second), grid.resampler(grid, 2.0))
     np.testing.assert_allclose(found, expected, atol=0.03)
-    assert not similarity.local_correlation(grid, np.log(first), np.zeros(shape), 2.0, grid).any()
+    assert not likelihood.local_correlation(np.log(first), np.zeros(shape), grid.resampler(grid, 2.0)).any()

@@ -7,7 +7,7 @@ import xstrain
 from xstrain.coordinates import grid_of
 from xstrain.phantom import simulate
 from xstrain.registration import folds
-from xstrain.tracking.cycle import spans_beats
+from xstrain.tracking.drift import spans_beats
 
 
 def tracked(phantom, **options):

@@ -88,12 +88,12 @@ def joint_histogram(first: np.ndarray, second: np.ndarray, mass: np.ndarray, bin
 
 
 @kernel
-def histogram_slopes(table: np.ndarray, first: np.ndarray, second: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The derivative of sum(table * joint_histogram(first, second, mass)) by each value of `second`."""
+def histogram_slopes(table: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The derivative of sum(table * joint_histogram(first, second, mass)) by each `second`, per unit of mass."""
     flat, bins = table.ravel(), len(table)
-    slopes = np.empty(len(mass), np.float32)
-    for n in range(len(mass)):
+    slopes = np.empty(len(first), np.float32)
+    for n in range(len(first)):
         row, down, _ = _window(first[n], bins)
         column, _, across = _window(second[n], bins)
-        slopes[n] = mass[n] * _sum(_patch(flat, row * np.uintp(bins) + column, np.uintp(bins), across), down)
+        slopes[n] = _sum(_patch(flat, row * np.uintp(bins) + column, np.uintp(bins), across), down)
     return slopes

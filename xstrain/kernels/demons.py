@@ -16,48 +16,54 @@ def count(values: np.ndarray, weights: np.ndarray, low: float, high: float, tota
 
 
 @kernel
+def look_up(
+    table: np.ndarray, per_unit: np.float32, rows: np.ndarray, weight: np.ndarray, fixed: np.ndarray, moving: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The weighted cost, and each sample's residual and precision, from a table (row, absolute difference, 3).
+
+    The table holds the ratio of the residual to the difference, the precision, and the cost.
+    """
+    residual, precision = np.empty(len(fixed), np.float32), np.empty(len(fixed), np.float32)
+    last, cost = np.float32(table.shape[1] - 1), 0.0
+    for n in range(len(fixed)):
+        difference = moving[n] - fixed[n]
+        row, column = rows[n], np.uintp(min(abs(difference) * per_unit + np.float32(0.5), last))
+        residual[n], precision[n] = difference * table[row, column, 0], table[row, column, 1]
+        cost += weight[n] * table[row, column, 2]
+    return cost, residual, precision
+
+
+@kernel
 def accumulate(
     fixed: np.ndarray,
     warped: np.ndarray,
+    residual: np.ndarray,
     weight: np.ndarray,
-    rows: np.ndarray,
-    table: np.ndarray,
-    per_level: np.float32,
     per_mm: np.ndarray,
     damping: np.float32,
     pooled: bool,
     z_nodes: np.ndarray,
     y_nodes: np.ndarray,
     sums: np.ndarray,
-) -> float:
-    """Share each pixel's terms among the nearest rows of `sums` (z node, y node, term, x). Return the weighted cost.
+) -> None:
+    """Share each pixel's terms among the nearest rows of `sums` (z node, y node, term, x).
 
-    A pixel looks up its residual's gain, its certainty and its cost in `table` (row, difference, 3).
     `z_nodes` and `y_nodes` place the pixels among the nodes. The terms are the force on each axis, and
     then either the upper triangle of the normal matrix, if `pooled`, or else the weight.
     """
     depth, height, width = fixed.shape
-    axes, last = len(per_mm), np.float32(table.shape[1] - 1)
-    gradient, terms = np.zeros((axes, width), np.float32), np.zeros((sums.shape[2], width), np.float32)
-    residual, trust, scale = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros(width, np.float32)
-    plane, cost = np.zeros(sums.shape[1:], np.float32), 0.0
+    gradient, terms = np.zeros((len(per_mm), width), np.float32), np.zeros((sums.shape[2], width), np.float32)
+    scale, plane = np.zeros(width, np.float32), np.zeros(sums.shape[1:], np.float32)
     for z in range(depth):
         plane[:] = 0
         for y in range(height):
-            for x in range(width):
-                difference = warped[z, y, x] - fixed[z, y, x]
-                row, column = rows[z, y, x], np.uintp(min(abs(difference) * per_level + np.float32(0.5), last))
-                residual[x] = difference * table[row, column, 0]
-                trust[x] = weight[z, y, x] * table[row, column, 1]
-                cost += weight[z, y, x] * table[row, column, 2]
             _mean_gradient(fixed, warped, z, y, per_mm, gradient)
             if pooled:
-                _normal_equations(residual, trust, gradient, damping, terms)
+                _normal_equations(residual[z, y], weight[z, y], gradient, damping, terms)
             else:
-                _pushes(residual, trust, gradient, damping, scale, terms)
+                _pixel_updates(residual[z, y], weight[z, y], gradient, damping, scale, terms)
             _share(terms.reshape(-1), y_nodes[y], plane.reshape(len(plane), -1))
         _share(plane.reshape(-1), z_nodes[z], sums.reshape(len(sums), -1))
-    return cost
 
 
 @kernel
@@ -80,9 +86,9 @@ def _mean_gradient(
 
 
 @kernel
-def _pushes(
+def _pixel_updates(
     residual: np.ndarray,
-    trust: np.ndarray,
+    weight: np.ndarray,
     gradient: np.ndarray,
     damping: np.float32,
     scale: np.ndarray,
@@ -92,29 +98,29 @@ def _pushes(
     axes, width = gradient.shape
     for x in range(width):
         scale[x] = damping * residual[x] * residual[x] + np.float32(1e-12)
-        terms[axes, x] = trust[x]
+        terms[axes, x] = weight[x]
     for axis in range(axes):
         for x in range(width):
             scale[x] += gradient[axis, x] * gradient[axis, x]
     for axis in range(axes):
         for x in range(width):
-            terms[axis, x] = -trust[x] * residual[x] * gradient[axis, x] / scale[x]
+            terms[axis, x] = -weight[x] * residual[x] * gradient[axis, x] / scale[x]
 
 
 @kernel
 def _normal_equations(
-    residual: np.ndarray, trust: np.ndarray, gradient: np.ndarray, damping: np.float32, terms: np.ndarray
+    residual: np.ndarray, weight: np.ndarray, gradient: np.ndarray, damping: np.float32, terms: np.ndarray
 ) -> None:
     """Both sides of (g gᵀ + damping r² I) u = -r g, times the weight."""
     axes, width = gradient.shape
     term = axes
     for i in range(axes):
         for x in range(width):
-            terms[i, x] = -trust[x] * residual[x] * gradient[i, x]
+            terms[i, x] = -weight[x] * residual[x] * gradient[i, x]
         for j in range(i, axes):
             diagonal = damping if i == j else np.float32(0)
             for x in range(width):
-                terms[term, x] = trust[x] * (gradient[i, x] * gradient[j, x] + diagonal * residual[x] * residual[x])
+                terms[term, x] = weight[x] * (gradient[i, x] * gradient[j, x] + diagonal * residual[x] * residual[x])
             term += 1
 
 

@@ -15,24 +15,24 @@ BLOCK = 64  # patches sampled together, whose pixels then stay in the cache
 _TINY = 1e-20
 
 
-class Pattern(NamedTuple):
-    """How the patches are read: on a lattice of samples, whose squares or cubes each give one equation."""
+class PatchLayout(NamedTuple):
+    """How the patches are read: on a lattice of samples, whose cells (squares or cubes) each give one equation."""
 
     patches: np.ndarray  # which of the pose's patches are read. The arrays below hold only these.
     offsets: np.ndarray  # (sample, axis): from a patch's centre, in the reference frame
-    corners: np.ndarray  # (cube, corner): the samples about each cube
-    stencil: np.ndarray  # (term, corner): what takes those to each term at the cube's middle
-    weights: np.ndarray  # (cube, patch): the square root of the share of each cube that counts
+    corners: np.ndarray  # (cell, corner): the samples about each cell
+    stencil: np.ndarray  # (term, corner): what takes those to each term at the cell's middle
+    weights: np.ndarray  # (cell, patch): the square root of the share of each cell that counts
     neighbours: np.ndarray  # (patch, side). Absent ones have the index of one past the last patch.
 
 
-class Noise(NamedTuple):
-    """How two views of one tissue may differ."""
+class NoiseModel(NamedTuple):
+    """How two frames of one tissue may differ. `RobustSquaredDifferences` describes the fields."""
 
-    offset: float = 0.0  # the share of a local change of brightness that is forgiven
-    gain: float = 0.0  # likewise of contrast, as when tags fade
-    slip: float = 0.0  # mm by which even a sharp edge may be misplaced
-    floor: float = 0.1  # of the mean misfit: the least that any patch is thought to have
+    offset: float
+    gain: float
+    edge_error: float
+    variance_floor: float
 
 
 @kernel
@@ -93,18 +93,18 @@ def _blend(a: float, b: float, c: float, d: float, y: np.float32, x: np.float32)
 
 
 @kernel
-def _add_moments(fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, sums: np.ndarray) -> None:
-    """Add to `sums` (term, term, patch) the products of: 1, the mean grey level, its change, and its slopes.
+def _add_moments(fixed: np.ndarray, moving: np.ndarray, layout: PatchLayout, sums: np.ndarray) -> None:
+    """Add to `sums` (term, term, patch) the products of: 1, the mean grey level, its change, and its gradient.
 
-    Cubes that touch a NaN are left out.
+    Cells that touch a NaN are left out.
     """
-    corners, stencil, weights = pattern.corners, pattern.stencil, pattern.weights
+    corners, stencil, weights = layout.corners, layout.stencil, layout.weights
     terms, count = len(stencil), fixed.shape[1]
     values = np.empty((terms, count), np.float32)
-    for cube in range(len(corners)):
+    for cell in range(len(corners)):
         values[:] = 0
         for k in range(0, corners.shape[1], 4):
-            a, b, c, d = corners[cube, k], corners[cube, k + 1], corners[cube, k + 2], corners[cube, k + 3]
+            a, b, c, d = corners[cell, k], corners[cell, k + 1], corners[cell, k + 2], corners[cell, k + 3]
             for term in range(MEAN, terms):
                 wa, wb, wc, wd = stencil[term, k], stencil[term, k + 1], stencil[term, k + 2], stencil[term, k + 3]
                 sign = np.float32(-1 if term == CHANGE else 1)
@@ -116,7 +116,7 @@ def _add_moments(fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, sums: 
                         + wd * (moving[d, n] + sign * fixed[d, n])
                     )
         for n in range(count):
-            values[ONE, n] = np.float32(0) if np.isnan(values[MEAN, n]) else weights[cube, n]
+            values[ONE, n] = np.float32(0) if np.isnan(values[MEAN, n]) else weights[cell, n]
         for term in range(MEAN, terms):
             for n in range(count):
                 values[term, n] = values[term, n] * values[ONE, n] if values[ONE, n] > 0 else np.float32(0)
@@ -141,8 +141,8 @@ def _pooled(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _exposure(sums: np.ndarray, neighbours: np.ndarray, noise: Noise) -> np.ndarray:
-    """About each patch: the cubes in view, their mean grey, and the a and b of a forgiven change, a + b × grey."""
+def _local_exposure(sums: np.ndarray, neighbours: np.ndarray, noise: NoiseModel) -> np.ndarray:
+    """About each patch: the cells in view, their mean grey, and the change a + b × grey that is removed."""
     mass = _pooled(sums[ONE, ONE], neighbours)
     grey, change = _pooled(sums[ONE, MEAN], neighbours), _pooled(sums[ONE, CHANGE], neighbours)
     square, product = _pooled(sums[MEAN, MEAN], neighbours), _pooled(sums[MEAN, CHANGE], neighbours)
@@ -159,45 +159,45 @@ def _exposure(sums: np.ndarray, neighbours: np.ndarray, noise: Noise) -> np.ndar
 
 @kernel
 def compare(
-    fixed: np.ndarray, moving: np.ndarray, pattern: Pattern, noise: Noise, total: int
+    fixed: np.ndarray, moving: np.ndarray, layout: PatchLayout, noise: NoiseModel, total: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What each patch says of the motion that is left between two sets of samples, and how well they match.
+    """Each patch's Lucas–Kanade normal equations between two sets of samples, and how well they match.
 
     Returns the normal equations (1 + axis, axis, patch), as the right-hand side and then the matrix's rows. They are
-    divided by the misfit about each patch, which makes the likelihood heavy-tailed.
-    Then the match (2, patch): the number of cubes in view, and their correlation.
+    divided by the residual variance about each patch, which makes the likelihood heavy-tailed.
+    Then the match (2, patch): the number of cells in view, and their correlation.
     Both have a place for each of the `total` patches, and are 0 at those that were not read.
     """
-    terms, count, neighbours = len(pattern.stencil), fixed.shape[2], pattern.neighbours
+    terms, count, neighbours = len(layout.stencil), fixed.shape[2], layout.neighbours
     axes, sums = terms - SLOPE, np.zeros((terms, terms, count), np.float32)
     for series in range(len(fixed)):
-        _add_moments(fixed[series], moving[series], pattern, sums)
-    exposure = _exposure(sums, neighbours, noise)
+        _add_moments(fixed[series], moving[series], layout, sums)
+    exposure = _local_exposure(sums, neighbours, noise)
 
     system, match = np.zeros((1 + axes, axes, total), np.float32), np.zeros((2, total), np.float32)
-    misfit, contrast, slope = np.empty(count, np.float32), np.empty(count, np.float32), np.zeros(count, np.float32)
-    all_misfit, all_cubes = _TINY, _TINY
-    for n, patch in enumerate(pattern.patches):
+    residual, contrast, slope = np.empty(count, np.float32), np.empty(count, np.float32), np.zeros(count, np.float32)
+    all_residual, all_cells = _TINY, _TINY
+    for n, patch in enumerate(layout.patches):
         mass, level, a, b = exposure[0, n], exposure[1, n], exposure[2, n], exposure[3, n]
-        cubes, grey, square = sums[ONE, ONE, n], sums[ONE, MEAN, n], sums[MEAN, MEAN, n]
-        forgiven = a * a * cubes + 2 * a * b * grey + b * b * square
-        left = sums[CHANGE, CHANGE, n] - 2 * (a * sums[ONE, CHANGE, n] + b * sums[MEAN, CHANGE, n]) + forgiven
-        misfit[n], contrast[n] = max(left, 0), max(square - 2 * level * grey + level * level * cubes, 0)
-        all_misfit, all_cubes = all_misfit + misfit[n], all_cubes + cubes
+        cells, grey, square = sums[ONE, ONE, n], sums[ONE, MEAN, n], sums[MEAN, MEAN, n]
+        removed = a * a * cells + 2 * a * b * grey + b * b * square
+        remaining = sums[CHANGE, CHANGE, n] - 2 * (a * sums[ONE, CHANGE, n] + b * sums[MEAN, CHANGE, n]) + removed
+        residual[n], contrast[n] = max(remaining, 0), max(square - 2 * level * grey + level * level * cells, 0)
+        all_residual, all_cells = all_residual + residual[n], all_cells + cells
         for i in range(axes):
             rise = sums[ONE, SLOPE + i, n]
             system[0, i, patch] = a * rise + b * sums[MEAN, SLOPE + i, n] - sums[CHANGE, SLOPE + i, n]
             slope[n] += sums[SLOPE + i, SLOPE + i, n]
             for j in range(i, axes):
-                even = noise.offset * rise * sums[ONE, SLOPE + j, n] / mass  # an even slope looks like an offset
+                even = noise.offset * rise * sums[ONE, SLOPE + j, n] / mass  # a uniform gradient looks like an offset
                 system[1 + i, j, patch] = system[1 + j, i, patch] = sums[SLOPE + i, SLOPE + j, n] - even
 
-    floor = noise.floor * all_misfit / all_cubes
-    misfit, contrast, slope = _pooled(misfit, neighbours), _pooled(contrast, neighbours), _pooled(slope, neighbours)
-    for n, patch in enumerate(pattern.patches):
-        variance = (misfit[n] + noise.slip**2 * slope[n]) / exposure[0, n] + floor
+    floor = noise.variance_floor * all_residual / all_cells
+    residual, contrast, slope = _pooled(residual, neighbours), _pooled(contrast, neighbours), _pooled(slope, neighbours)
+    for n, patch in enumerate(layout.patches):
+        variance = (residual[n] + noise.edge_error**2 * slope[n]) / exposure[0, n] + floor
         match[0, patch] = sums[ONE, ONE, n] / len(fixed)
-        match[1, patch] = (4 * contrast[n] - misfit[n]) / (4 * contrast[n] + misfit[n] + _TINY)
+        match[1, patch] = (4 * contrast[n] - residual[n]) / (4 * contrast[n] + residual[n] + _TINY)
         for i in range(1 + axes):
             for j in range(axes):
                 system[i, j, patch] /= variance

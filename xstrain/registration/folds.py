@@ -1,11 +1,11 @@
-"""Keep a displacement field from turning tissue inside out."""
+"""Keep a displacement field from folding, where its Jacobian determinant would fall to 0."""
 
 import numpy as np
 
 from xstrain.grid import Grid, as_float32
 from xstrain.kernels import folds
 
-SQUASHED = 0.02  # of its volume: the least that a cell may keep
+MIN_JACOBIAN = 0.02  # of its volume: the least that a cell may keep
 _ROUNDS = 16
 
 
@@ -21,16 +21,16 @@ def least_jacobian(grid: Grid, field: np.ndarray) -> np.ndarray:
 
 
 def unfolded(grid: Grid, field: np.ndarray) -> np.ndarray:
-    """The field, smoothed about its folds until no cell is squashed. A field without folds is returned as it is."""
+    """The field, smoothed about its folds until no Jacobian is too small. One without folds is unchanged."""
     blur = max(grid.spacing)
     for attempt in range(_ROUNDS):
-        folded = least_jacobian(grid, field) < SQUASHED
+        folded = least_jacobian(grid, field) < MIN_JACOBIAN
         if not folded.any():
             return field
         reach = 1.5 * blur * 1.25**attempt  # most folds are small; the stubborn ones get ever more room
         near = grid.smooth(as_float32(folded), reach)
         share = np.minimum(2 * near / near[folded].min(), 1)[..., None]
         field = field + share * (grid.smooth(field, reach) - field)
-    while least_jacobian(grid, field).min() < SQUASHED:  # smoothing cannot undo a mirror image
+    while least_jacobian(grid, field).min() < MIN_JACOBIAN:  # smoothing cannot undo a mirror image
         field = field * np.float32(0.8)
     return field

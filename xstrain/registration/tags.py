@@ -86,8 +86,8 @@ def _peaks(grid: Grid, image: np.ndarray, series: int) -> list[tuple[float, Wave
     peaks = []
     for offset, height in zip(*(part[heights > PROMINENCE * floor] for part in (offsets, heights)), strict=True):
         before, after = (np.log(at(offset + side * np.eye(grid.ndim)) / height + 1e-12) for side in (-1, 1))
-        summit = offset + (before - after) / (2 * (before + after) - 1e-12)  # of a parabola through the logarithms
-        peaks.append((float(height), Wave(tuple((summit * steps).tolist()), series)))
+        vertex = offset + (before - after) / (2 * (before + after) - 1e-12)  # of a parabola through the logarithms
+        peaks.append((float(height), Wave(tuple((vertex * steps).tolist()), series)))
     return peaks
 
 

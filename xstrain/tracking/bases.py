@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import grid_of, space_dims, standardised
-from xstrain.registration.information import Basis
+from xstrain.registration.transforms.linear import Basis
 
 
 def motion_basis(fields: xr.DataArray, *, modes: int | None = None) -> Basis:

@@ -1,39 +1,49 @@
 """Make a motion agree with a second tracing.
 
-The tracked outline is drawn onto the second one by the smoothest change of strain that will do. Other frames get a
+The tracked boundary is drawn onto the second one by the smoothest change of strain that will do. Other frames get a
 part of that change, as far as they have contracted.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from scipy.spatial import KDTree
 
-from xstrain.grid import Grid, as_float32
-from xstrain.kernels.patches import Noise
+from xstrain.grid import Grid
 from xstrain.registration import folds
-from xstrain.registration.shell.fit import Shell
-from xstrain.registration.shell.prior import Prior
-from xstrain.schedule import Schedule
+from xstrain.registration.metrics.surface import SurfaceDistance
+from xstrain.registration.optimisers.gauss_newton import WallSolver, WallWeights
+from xstrain.registration.regularisers.strain import StrainGradient, StrainWeights
+from xstrain.registration.transforms.wall import WallSpline
 from xstrain.threads import serial_blas
-from xstrain.tracking.region import Region
+from xstrain.tracking.loop import ImageLoop
+from xstrain.tracking.region import WallRegion
 
-_EVEN: dict[str, Any] = {"along": (1, 1, 10), "across": (0.3, 1, 0.2), "bulk": 0}
-PRIORS = {2: Prior(9, 2.5, **_EVEN), 3: Prior(12, 3, **_EVEN)}
-ROUNDS, GRADIENTS = 12, 10
+KNOTS, STIFFNESS = {2: 9, 3: 12}, {2: 2.5, 3: 3}  # mm, by the number of dims
+ALONG, ACROSS = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
+ITERATIONS, CG_ITERATIONS = 12, 10
 TOLERANCE = 0.3  # mm. No tracing is finer, and chasing less would bend the middle of a well-tracked wall.
 CONTRACTED = 0.7  # of the largest excursion: the least that the second tracing's frame must have
+_APART = 1e3  # mm along an extra axis, which keeps one face from matching another
 
 
-class Outline(NamedTuple):
-    """Points on the wall's boundary, their normals, and whether each is on the endocardium, epicardium or base."""
+class Face(IntEnum):
+    ENDOCARDIUM = 0
+    EPICARDIUM = 1
+    BASE = 2
+
+
+class WallBoundary(NamedTuple):
+    """Points on the wall's boundary, their unit normals, and the `Face` of each."""
 
     points: np.ndarray
     normals: np.ndarray
     faces: np.ndarray
 
     @classmethod
-    def of(cls, region: Region) -> "Outline":
+    def of(cls, region: WallRegion) -> "WallBoundary":
         grid, level = region.grid, region.wall - 0.5
         crossings = []
         for axis, step in enumerate(np.eye(grid.ndim, dtype=int)):
@@ -45,22 +55,24 @@ class Outline(NamedTuple):
         normals /= np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-9
         outer = grid.sample(region.endocardium + region.epicardium, points) > 0
         rim = np.abs((normals * grid.sample(region.normals, points)).sum(axis=-1)) < 0.5
-        return cls(points, normals, np.where(rim, 2, outer))
+        return cls(points, normals, np.where(rim, Face.BASE, outer))
 
 
-def corrected(run: Schedule, displacement: Any, first: Region, second: Region, frame: int) -> Any:
-    """The displacement (time, *space, component), such that on `frame` it takes the first wall to the second."""
+def corrected(loop: ImageLoop, displacement: Any, first: WallRegion, second: xr.Dataset) -> Any:
+    """The displacement (time, *space, component), such that on the second tracing's frame it takes the first to it."""
+    run, frame = loop.schedule, second.attrs["frame"]
     frames, nodes, region = run.split(displacement), run.share(first.grid), run.share(first)
-    outline = run.call(Outline.of, region)
-    moves = run.map(_sampled, [(nodes, field, outline) for field in frames])
+    boundary = run.call(WallBoundary.of, region)
+    target = run.call(WallBoundary.of, run.share(WallRegion.of(second, loop.scale)))
+    moves = run.map(_sampled, [(nodes, field, boundary) for field in frames])
     shares = run.call(_shares, moves, frame)
-    change = run.call(_change, region, outline, moves[frame], run.call(Outline.of, run.share(second)))
+    change = run.call(_change, region, boundary, moves[frame], target)
     fields = run.map(_changed, [(nodes, field, change, shares[time]) for time, field in enumerate(frames)])
     return run.stack(fields, displacement.shape[1:], "f4")
 
 
-def _sampled(grid: Grid, field: np.ndarray, outline: Outline) -> np.ndarray:
-    return grid.sample(field, outline.points)
+def _sampled(grid: Grid, field: np.ndarray, boundary: WallBoundary) -> np.ndarray:
+    return grid.sample(field, boundary.points)
 
 
 def _shares(moves: list[np.ndarray], frame: int) -> np.ndarray:
@@ -75,26 +87,24 @@ def _shares(moves: list[np.ndarray], frame: int) -> np.ndarray:
 
 
 @serial_blas()
-def _change(region: Region, outline: Outline, move: np.ndarray, target: Outline) -> np.ndarray:
-    """Iterated closest points, each face to its own kind, with every point pulling on the nearest patch."""
-    grid = region.grid
-    shell = Shell(grid, region.wall, region.wall, region.normals, PRIORS[grid.ndim], Noise(), ())
-    apart = 1e3  # mm along an extra axis, which keeps the faces from matching each other
-    closest = KDTree(np.column_stack([target.points, apart * target.faces]))
-    patches = KDTree(shell.lattice.centres).query(outline.points)[1]
-    matched = np.isin(outline.faces, target.faces)[:, None]
-    step, change = shell.still(), np.zeros((*grid.shape, grid.ndim), np.float32)
-    for _ in range(ROUNDS):
-        points = outline.points + move + grid.sample(change, outline.points)
-        nearest = closest.query(np.column_stack([points, apart * outline.faces]))[1]
-        normals = target.normals[nearest] * matched
-        misses = ((target.points[nearest] - points) * normals).sum(axis=-1)
-        misses -= misses.clip(-TOLERANCE, TOLERANCE)
-        system = np.zeros((len(shell.wall), 1 + grid.ndim, grid.ndim))
-        np.add.at(system, patches, np.column_stack([misses, normals])[:, :, None] * normals[:, None])
-        step = shell.improved(shell.pose(shell.still()), as_float32(system.transpose(1, 2, 0)), step, GRADIENTS)
-        change = shell.lattice.spline.on_grid(shell.extended(step[None])[0], grid)
-    return change
+def _change(region: WallRegion, boundary: WallBoundary, move: np.ndarray, target: WallBoundary) -> np.ndarray:
+    """Iterated closest points, each face to its own kind. A face that the target lacks is free."""
+    grid, axes = region.grid, region.grid.ndim
+    strain = StrainGradient(STIFFNESS[axes], ALONG, ACROSS)
+    solver = WallSolver(WallWeights(grid, region.wall, region.normals, region.wall), WallSpline(KNOTS[axes]), (strain,))
+    closest = KDTree(np.column_stack([target.points, _APART * target.faces]))
+    matched = np.isin(boundary.faces, target.faces)
+    weights = matched * (axes * solver.wall.sum() / max(matched.sum(), 1))  # in all, as much as images would weigh
+
+    def surface(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        points = positions + move
+        nearest = closest.query(np.column_stack([points, _APART * boundary.faces]))[1]
+        distances = ((target.points[nearest] - points) * target.normals[nearest]).sum(axis=-1)
+        return distances - distances.clip(-TOLERANCE, TOLERANCE), target.normals[nearest], weights
+
+    term = SurfaceDistance(solver.spline, boundary.points).to(surface)
+    step = solver.fit([term], solver.identity(), solver.identity(), ITERATIONS, CG_ITERATIONS)
+    return solver.spline.full.on_grid(solver.extended(step[None])[0], grid)
 
 
 def _changed(grid: Grid, field: np.ndarray, change: np.ndarray, share: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Track with a dense method: register pairs of frames apart, then compose their fields."""
+"""Track with a dense method: register pairs of whole frames independently, then compose their fields."""
 
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
@@ -6,164 +6,187 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from xstrain.grid import Grid, as_float32
-from xstrain.registration import evidence, fields, folds
-from xstrain.registration.pair import Method, Pair, Registration
+from xstrain.registration import correlation, fields, folds
+from xstrain.registration.base import DenseOptimiser, ImagePair, Method, Registration
+from xstrain.registration.harmonic_phase import Harp
 from xstrain.threads import serial_blas
-from xstrain.tracking import cycle
-from xstrain.tracking.film import Film, Variables, checked
+from xstrain.tracking import drift
+from xstrain.tracking.drift import Drift
+from xstrain.tracking.loop import ImageLoop, checked
+from xstrain.tracking.pipeline import Arrays
+from xstrain.tracking.region import WallRegion
 
 Pairs = Literal["consecutive", "direct"]
-Tally = tuple[Any, Any]  # the sum of the matches at each node so far, and the worst
+DenseMethod = Method | Harp
+_PROBES = 2000  # nodes that are enough to decide whether the cycle is whole
 
 
-class Link(NamedTuple):
-    """A registered pair, and how well its frames then match."""
+class RegisteredPair(NamedTuple):
+    """A registration, and the local correlation of its frames on the grid `windows`."""
 
     registration: Registration
     windows: Grid
-    match: np.ndarray
+    correlation: np.ndarray
 
 
-def track(
-    film: Film, method: Method, grid: Grid, wall: np.ndarray | None, drift: cycle.Drift, pairs: Pairs = "consecutive"
-) -> Variables:
-    """The motion at the nodes of `grid`. `wall` marks the nodes that tell whether the cycle is whole."""
-    if pairs not in ("consecutive", "direct"):
-        raise ValueError(f"pairs must be 'consecutive' or 'direct', not {pairs!r}.")
-    if pairs == "direct" and drift is True:
-        raise ValueError("With pairs='direct' no drift builds up, so there is none to remove. Leave out drift=True.")
-    run, frames = film.schedule, film.read()
-    if film.masked_out:
-        unknown = run.call(np.full, (*grid.shape, grid.ndim), np.nan)
-        return _variables(film, method, grid, [unknown] * len(film), run.call(np.zeros, grid.shape), False, {})
-    view = film.view(frames)
-    images, nodes = run.share(film.grid), run.share(grid)
-    shared = run.call(_adapted, run.share(method), images, frames[0], film.scale)
+class DenseTrajectories(NamedTuple):
+    """Each frame's displacement, whether the cycle is whole, and the drift that was then removed."""
 
-    def task(source: int, target: int) -> tuple[Any, ...]:
-        return shared, images, frames[source], frames[target], view, (source, target)
-
-    chain = film.chain()
-    may_close = len(film) >= cycle.FEWEST_FRAMES if drift == "auto" else drift
-    closing = [(len(film) - 1, 0)] if pairs == "consecutive" and may_close else []
-    links = run.map(_link, [task(*pair) for pair in chain + closing])
-    if pairs == "direct":
-        reached: dict[int, Any] = {}
-        for (neighbour, target), step in zip(chain, links, strict=True):
-            if neighbour in reached:
-                step = run.call(_direct, reached[neighbour], step, frames[neighbour], *task(film.reference, target))
-            reached[target] = step
-        chain, links = [(film.reference, target) for target in reached], list(reached.values())
-    moved = {film.reference: run.call(fields.zero, nodes)}
-    tally: Tally = (0.0, 1.0)
-    for (source, target), link in zip(chain, links, strict=False):
-        moved[target] = run.call(_advance, nodes, moved[source], link)
-        tally = run.call(_tally, tally, nodes, moved[source], moved[target], link, images, view)
-    quality = run.call(_quality, tally, len(chain), images, view, nodes)
-    displacements = [moved[frame] for frame in range(len(film))]
-
-    whole = False
-    if closing:
-        closed = run.call(_advance, nodes, displacements[-1], links[-1])
-        probes = run.call(_probes, quality, wall)
-        paths = run.map(_take, [(displacement, probes) for displacement in [*displacements, closed]])
-        whole = run.call(_is_whole, film.settled(drift, frames), paths)
-        shares = cycle.shares(film.times, film.reference)
-        gap = run.call(np.subtract, closed, displacements[0])
-        displacements = run.map(_corrected, [(d, gap, s, whole) for d, s in zip(displacements, shares, strict=True)])
-    displacements = run.map(folds.unfolded, [(nodes, displacement) for displacement in displacements])
-    led = {target: link for (_, target), link in zip(chain, links, strict=False)}
-    return _variables(film, method, grid, displacements, quality, whole, led)
+    fields: list[Any]
+    whole: Any = False
+    drift: Any = None
 
 
-def _variables(
-    film: Film, method: Method, grid: Grid, displacements: list[Any], quality: Any, whole: Any, links: dict[int, Any]
-) -> Variables:
-    run = film.schedule
-    return {
-        "displacement": (("time", "space", "component"), run.stack(displacements, (*grid.shape, grid.ndim), "f4")),
-        "quality": (("space",), run.array(quality, grid.shape, "f4")),
-        "whole_cycle": ((), run.array(whole, (), bool)),
-        **_convergence(film, method, links),
-    }
+class Correlations(NamedTuple):
+    """Along each node's trajectory so far: the sum of the pairs' correlations, and the worst; and each pair's mean."""
+
+    total: Any = 0.0
+    worst: Any = 1.0
+    means: tuple[float, ...] = ()
 
 
-def _adapted(method: Any, grid: Grid, first: np.ndarray, scale: float) -> Method:
+class DenseTracker:
+    """The `Tracker` of the dense methods, at the nodes of `grid`. Without a `region`, all tissue counts."""
+
+    def __init__(
+        self, loop: ImageLoop, method: DenseMethod, grid: Grid, region: WallRegion | None, pairs: Pairs
+    ) -> None:
+        run = loop.schedule
+        self.loop, self.method, self.grid, self.pairs = loop, method, grid, pairs
+        self._pixels, self._nodes, self._region = run.share(loop.grid), run.share(grid), run.share(region)
+        self._method = run.call(_adapted, run.share(method), self._pixels, loop.frames[0], loop.scale)
+
+    def compose(self) -> DenseTrajectories:
+        loop, run, chain = self.loop, self.loop.schedule, self.loop.pairs()
+        steps = run.map(_registered, [self._task(*pair) for pair in chain])
+        self._led_to: dict[int, Any] = {}  # the registration that led to each frame
+        moved, self._correlations = {loop.reference: run.call(fields.zero, self._nodes)}, Correlations()
+        for (source, target), step in zip(chain, steps, strict=True):
+            if self.pairs == "direct" and source != loop.reference:
+                task = self._task(loop.reference, target)
+                step, source = run.call(_direct, self._led_to[source], step, loop.frames[source], *task), loop.reference
+            self._led_to[target], moved[target] = step, run.call(_advanced, self._nodes, moved[source], step)
+            ends, seen = [moved[source], moved[target]], [self._pixels, loop.view]
+            self._correlations = run.call(_summed, self._correlations, self._nodes, self._region, step, *ends, *seen)
+        return DenseTrajectories([moved[frame] for frame in range(len(loop))])
+
+    def remove_drift(self, trajectories: DenseTrajectories, setting: Drift) -> DenseTrajectories:
+        loop, run, moved = self.loop, self.loop.schedule, trajectories.fields
+        if self.pairs == "direct" or setting is False or (setting is not True and len(loop) < drift.MIN_FRAMES):
+            return trajectories
+        closed = run.call(_advanced, self._nodes, moved[-1], run.call(_registered, *self._task(len(loop) - 1, 0)))
+        probes = run.call(_probes, self._correlations, self._region)
+        whole = run.call(_is_whole, setting, [run.call(_at, field, probes) for field in [*moved, closed]])
+        left, fractions = run.call(_left, closed, moved[0], whole), drift.fractions(loop.times, loop.reference)
+        tasks = [(field, left, fraction) for field, fraction in zip(moved, fractions, strict=True)]
+        return DenseTrajectories(run.map(drift.without_drift, tasks), whole, left)
+
+    def assess(self, trajectories: DenseTrajectories) -> Arrays:
+        loop, run = self.loop, self.loop.schedule
+        scores = run.call(_quality, self._correlations, self._pixels, loop.view, self._nodes)
+        of_frames = run.call(_frame_quality, self._correlations, tuple(self._led_to))
+        arrays = {
+            "quality": run.array(scores, self.grid.shape, "f4"),
+            "frame_quality": run.array(of_frames, (len(loop),), "f4"),
+            "whole_cycle": run.array(trajectories.whole, (), bool),
+        }
+        if isinstance(self.method, Method) and isinstance(optimiser := self.method.optimiser, DenseOptimiser):
+            shape = optimiser.levels, optimiser.iterations + 1  # a lazy array's shape must be known, hence the padding
+            costs = [run.call(_padded, self._led_to.get(frame), shape) for frame in range(len(loop))]
+            arrays["convergence"] = run.stack(costs, shape, "f4")
+        return arrays
+
+    def displacement(self, trajectories: DenseTrajectories) -> Any:
+        unfolded = self.loop.schedule.map(folds.unfolded, [(self._nodes, field) for field in trajectories.fields])
+        return self.loop.schedule.stack(unfolded, (*self.grid.shape, self.grid.ndim), "f4")
+
+    def _task(self, source: int, target: int) -> tuple[Any, ...]:
+        frames = self.loop.frames
+        return self._method, self._pixels, frames[source], frames[target], self.loop.view, (source, target)
+
+
+def _adapted(method: DenseMethod, grid: Grid, first: np.ndarray, scale: float) -> DenseMethod:
     """Let a method settle what all its pairs must share, such as the waves of the tags."""
-    return method.adapted(grid, as_float32(checked(first, 0)), scale) if hasattr(method, "adapted") else method
+    return method.adapted(grid, as_float32(checked(first, 0)), scale)
 
 
-def _pair(grid: Grid, fixed: np.ndarray, moving: np.ndarray, view: np.ndarray, numbers: tuple[int, int]) -> Pair:
+def _pair(grid: Grid, fixed: np.ndarray, moving: np.ndarray, view: np.ndarray, numbers: tuple[int, int]) -> ImagePair:
     frames = (as_float32(checked(frame, number)) for frame, number in zip((fixed, moving), numbers, strict=True))
-    return Pair(grid, next(frames), next(frames), None if view.all() else view)
+    return ImagePair(grid, next(frames), next(frames), None if view.all() else view)
 
 
 @serial_blas()
-def _link(method: Method, *frames: Any) -> Link:
+def _registered(method: DenseMethod, *frames: Any) -> RegisteredPair:
     pair = _pair(*frames)
     registration = method.register(pair)
-    return Link(registration, *evidence.match(pair, registration))
+    return RegisteredPair(registration, *correlation.match(pair, registration))
 
 
 @serial_blas()
-def _direct(last: Link, step: Link, neighbour: np.ndarray, method: Method, *frames: Any) -> Link:
+def _direct(
+    last: RegisteredPair, step: RegisteredPair, neighbour: np.ndarray, method: DenseMethod, *frames: Any
+) -> RegisteredPair:
     """A direct pair that starts one `step` on from its neighbour's, or else tags would jump to the next line.
 
-    It is judged against that neighbour too, because the reference's tags have faded since.
+    It is correlated with that neighbour too, because the reference's tags have faded since.
     """
     pair, start = _pair(*frames), last.registration
-    registration = method.register(pair, Registration(start.grid, _advance(start.grid, start.displacement, step)))
-    stilled = pair.grid.warp(neighbour, start.grid.resample(start.displacement, pair.grid))
-    return Link(registration, *evidence.match(replace(pair, fixed=stilled), registration))
+    registration = method.register(pair, Registration(start.grid, _advanced(start.grid, start.displacement, step)))
+    aligned = pair.grid.warp(neighbour, start.grid.resample(start.displacement, pair.grid))
+    return RegisteredPair(registration, *correlation.match(replace(pair, fixed=aligned), registration))
 
 
-def _advance(grid: Grid, displacement: np.ndarray, link: Link) -> np.ndarray:
-    step = link.registration
+def _advanced(grid: Grid, displacement: np.ndarray, pair: RegisteredPair) -> np.ndarray:
+    step = pair.registration
     return displacement + step.grid.warp(step.displacement, displacement, grid)
 
 
-def _tally(
-    tally: Tally, grid: Grid, before: np.ndarray, after: np.ndarray, link: Link, images: Grid, view: np.ndarray
-) -> Tally:
-    match = link.windows.warp(link.match, before, grid) * evidence.visible(images, view, grid, after)
-    return tally[0] + match, np.minimum(tally[1], match)
+def _summed(
+    sums: Correlations,
+    grid: Grid,
+    region: WallRegion | None,
+    pair: RegisteredPair,
+    before: np.ndarray,
+    after: np.ndarray,
+    pixels: Grid,
+    view: np.ndarray,
+) -> Correlations:
+    match = pair.windows.warp(pair.correlation, before, grid) * correlation.visible(pixels, view, grid, after)
+    mean = float(np.average(match, weights=None if region is None else region.wall + 1e-9))
+    return Correlations(sums.total + match, np.minimum(sums.worst, match), (*sums.means, mean))
 
 
-def _quality(tally: Tally, count: int, images: Grid, view: np.ndarray, grid: Grid) -> np.ndarray:
-    """The mean match along each trajectory, but at most twice the worst: one broken link breaks a chain."""
-    total, worst = tally
-    return np.minimum(total / count, 2 * worst) * evidence.visible(images, view, grid, fields.zero(grid))
+def _quality(sums: Correlations, pixels: Grid, view: np.ndarray, grid: Grid) -> np.ndarray:
+    in_view = correlation.visible(pixels, view, grid, fields.zero(grid))
+    return np.minimum(sums.total / len(sums.means), 2 * sums.worst) * in_view
 
 
-def _probes(quality: np.ndarray, wall: np.ndarray | None) -> np.ndarray:
-    weight = quality if wall is None else wall
+def _frame_quality(sums: Correlations, frames: tuple[int, ...]) -> np.ndarray:
+    scores = np.ones(len(frames) + 1)
+    scores[list(frames)] = sums.means
+    return scores
+
+
+def _probes(sums: Correlations, region: WallRegion | None) -> np.ndarray:
+    weight = np.minimum(sums.total / len(sums.means), 2 * sums.worst) if region is None else region.wall
     nodes = np.flatnonzero(weight >= weight.max() / 2)
-    return nodes[:: len(nodes) // 2000 + 1]
+    return nodes[:: len(nodes) // _PROBES + 1]
 
 
-def _take(field: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+def _at(field: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     return field.reshape(-1, field.shape[-1])[nodes]
 
 
-def _is_whole(drift: cycle.Drift, paths: list[np.ndarray]) -> bool:
-    return drift is True or cycle.is_whole(np.stack(paths[:-1]), paths[-1] - paths[-2])
+def _is_whole(setting: Drift, paths: list[np.ndarray]) -> bool:
+    return setting is True or drift.is_whole_cycle(np.stack(paths[:-1]), paths[-1] - paths[-2])
 
 
-def _corrected(displacement: np.ndarray, gap: np.ndarray, share: float, whole: bool) -> np.ndarray:
-    return displacement - np.float32(share) * gap if whole else displacement
+def _left(closed: np.ndarray, first: np.ndarray, whole: bool) -> np.ndarray:
+    return closed - first if whole else np.zeros_like(first)
 
 
-def _convergence(film: Film, method: Any, links: dict[int, Any]) -> Variables:
-    """The cost of the registration that led to each frame. A lazy array's shape must be known, hence the padding."""
-    if not (hasattr(method, "levels") and hasattr(method, "iterations")):
-        return {}
-    run, shape = film.schedule, (method.levels, int(np.max(method.iterations)) + 1)
-    costs = [run.call(_padded, links.get(frame), shape) for frame in range(len(film))]
-    return {"convergence": (("time", "pyramid_level", "iteration"), run.stack(costs, shape, "f4"))}
-
-
-def _padded(link: Link | None, shape: tuple[int, int]) -> np.ndarray:
+def _padded(pair: RegisteredPair | None, shape: tuple[int, int]) -> np.ndarray:
     table = np.full(shape, np.nan, np.float32)
-    for row, costs in zip(table, link.registration.history if link else [], strict=False):
+    for row, costs in zip(table, pair.registration.history if pair else [], strict=False):
         row[: len(costs)] = costs
     return table

@@ -5,9 +5,7 @@ import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS, UNCALIBRATED, grid_of, space_dims, standardised, units
 from xstrain.grid import Grid
-from xstrain.tracking.methods import MODALITIES
-
-TRACKED = ("quality", "measured", "uncertainty", "whole_cycle")
+from xstrain.schema import MODALITIES, MOTION_VARIABLES, is_anatomy, is_motion
 
 
 def checked_sequence(sequence: xr.DataArray) -> xr.DataArray:
@@ -42,7 +40,7 @@ def checked_modality(sequence: xr.DataArray, modality: str | None) -> str:
 
 def checked_anatomy(anatomy: xr.Dataset, sequence: xr.DataArray) -> xr.Dataset:
     """The anatomy in standard order, if it was drawn on one of this sequence's frames. A motion gives its own."""
-    if not isinstance(anatomy, xr.Dataset) or "wall" not in anatomy or "label_shape" not in anatomy.attrs:
+    if not is_anatomy(anatomy):
         raise TypeError("Expected an anatomy. Make one from labels with xstrain.anatomy(labels, view=...).")
     if not 0 <= anatomy.attrs["frame"] < sequence.sizes["time"]:
         raise ValueError(
@@ -54,8 +52,8 @@ def checked_anatomy(anatomy: xr.Dataset, sequence: xr.DataArray) -> xr.Dataset:
     require_same_grid(drawn, grid_of(sequence), "The anatomy's labels")
     if units(anatomy, "x") != units(sequence, "x") and "pixel" in (units(anatomy, "x"), units(sequence, "x")):
         raise ValueError(f"The anatomy is in {units(anatomy, 'x')}, but the sequence is in {units(sequence, 'x')}.")
-    if "displacement" in anatomy:
-        anatomy = anatomy.drop_dims("time").drop_vars(TRACKED, errors="ignore")
+    if is_motion(anatomy):
+        anatomy = anatomy.drop_dims("time").drop_vars(MOTION_VARIABLES, errors="ignore")
     space, directions = space_dims(anatomy), [name for name in DIRECTIONS if name in anatomy.indexes["direction"]]
     if tuple(anatomy.indexes["component"]) != space or list(anatomy.indexes["direction"]) != directions:
         anatomy = anatomy.sel(component=list(space), direction=directions)

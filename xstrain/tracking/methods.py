@@ -1,22 +1,42 @@
-"""The methods of `track`, by name."""
+"""The methods and metrics of `track`, by name. Listing them imports no kernel."""
 
-from importlib import import_module
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-MODALITIES = ("echo", "tagged", "cine")
-WITHOUT_ANATOMY = {"echo": "ggcs", "tagged": "information", "cine": "demons"}
-_MODULES = {
-    "ggcs": "xstrain.registration.speckle",
-    "ggs": "xstrain.registration.speckle",
-    "demons": "xstrain.registration.speckle",
-    "information": "xstrain.registration.information",
-    "harp": "xstrain.registration.harp",
-}
-METHODS = ("wall", *_MODULES)
+import numpy as np
+
+from xstrain import registration
+from xstrain.schema import MODALITIES as MODALITIES
+
+METHODS = ("wall", "ggcs", "ggs", "demons", "information", "harp")
+METRICS = {"speckle": "SpeckleLikelihood", "information": "Information", "squared": "SquaredDifferences"}
 
 
-def build(name: str, options: dict[str, Any]) -> Any:
-    """A method's settings, from the function of its name."""
-    if name not in _MODULES:
-        raise ValueError(f"Unknown method {name!r}; choose from {', '.join(map(repr, METHODS))}.")
-    return getattr(import_module(_MODULES[name]), name)(**options)
+def dense_method(name: str, options: dict[str, Any]) -> Any:
+    """A dense method, from the function of its name."""
+    if name not in METHODS:
+        raise ValueError(f"Unknown method {name!r}; choose from {', '.join(map(repr, METHODS))}, or pass a Method.")
+    return getattr(registration, name)(**options)
+
+
+def named_metric(metric: Any) -> Any:
+    """A metric, which may be given by its name."""
+    if not isinstance(metric, str):
+        return metric
+    if metric not in METRICS:
+        raise ValueError(f"Unknown metric {metric!r}; choose from {', '.join(map(repr, METRICS))}, or pass a Metric.")
+    return getattr(registration, METRICS[metric])()
+
+
+def described(part: Any) -> Any:
+    """Settings as plain values for JSON. Each part is recorded by its class and its public fields."""
+    if is_dataclass(part):
+        names = [field.name for field in fields(part) if field.repr and not field.name.startswith("_")]
+        return {"name": getattr(part, "name", type(part).__name__)} | {n: described(getattr(part, n)) for n in names}
+    if isinstance(part, tuple) and hasattr(part, "_asdict"):
+        return {name: described(value) for name, value in part._asdict().items()}
+    if isinstance(part, tuple | list):
+        return list(map(described, part))
+    if isinstance(part, np.generic):
+        return part.item()
+    return part if part is None or isinstance(part, str | int | float) else type(part).__name__

@@ -5,7 +5,7 @@ import xarray as xr
 from xstrain.coordinates import grid_of, standardised, units
 from xstrain.grid import as_float32
 from xstrain.registration.tags import find_tags
-from xstrain.tracking.film import checked
+from xstrain.tracking.loop import checked
 
 
 def tag_pattern(sequence: xr.DataArray) -> xr.Dataset:

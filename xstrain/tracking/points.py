@@ -8,6 +8,7 @@ import xarray as xr
 from xstrain.coordinates import grid_of, space_dims, standardised
 from xstrain.grid import Grid
 from xstrain.registration import fields
+from xstrain.schema import is_stack, require_motion
 
 
 def follow(motion: xr.Dataset, points: xr.DataArray) -> xr.DataArray:
@@ -16,9 +17,10 @@ def follow(motion: xr.Dataset, points: xr.DataArray) -> xr.DataArray:
     Points beyond the motion's grid, which reaches 12 mm past the wall, give NaN. In a stack of slices, a point
     also has a `z` component, which picks the nearest slice and does not change.
     """
+    require_motion(motion, "Following points")
     displacement = standardised(motion["displacement"])
     space = space_dims(displacement)
-    stacked = "z" in displacement.dims and "z" not in space
+    stacked = is_stack(displacement)
     needed = ["z", *space] if stacked else list(space)
     if not isinstance(points, xr.DataArray) or sorted(points.indexes.get("component", [])) != sorted(needed):
         raise ValueError(f"Points must be a DataArray whose 'component' coordinate holds {needed}.")
@@ -37,6 +39,7 @@ def steps(motion: xr.Dataset) -> xr.DataArray:
 
     Unlike `displacement`, these are indexed by where the tissue is at that time. The last frame has no step.
     """
+    require_motion(motion, "Taking steps")
     displacement = standardised(motion["displacement"])
     space = list(space_dims(displacement))
     displacement, core = displacement.sel(component=space), [*space, "component"]

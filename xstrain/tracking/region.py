@@ -1,4 +1,4 @@
-"""An anatomy stripped of its labels, and the part of the images that moves with it."""
+"""An anatomy as plain arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ _TINY = np.float32(1e-12)
 
 
 @dataclass(frozen=True)
-class Region:
+class WallRegion:
     """One slice or volume of an anatomy. Lengths are in the mm of an adult heart."""
 
     grid: Grid
@@ -27,7 +27,7 @@ class Region:
     basis: np.ndarray
 
     @classmethod
-    def of(cls, anatomy: xr.Dataset, scale: float) -> "Region":
+    def of(cls, anatomy: xr.Dataset, scale: float) -> "WallRegion":
         """`scale` is the anatomy's units in one of these mm."""
         names = "wall", "endocardium", "epicardium", "depth", "basis"
         wall, inner, outer, depth, basis = (as_float32(anatomy.variables[name].values) for name in names)
@@ -44,6 +44,11 @@ class Region:
         enclosed = np.maximum(_ramp(self.endocardium / step) * _ramp(-self.epicardium / step), self.wall)
         share = self.grid.smooth(self.wall, _REACH) / (self.grid.smooth(enclosed, _REACH) + _TINY)
         return -_REACH * ndtri(share)
+
+    def strain(self, points: np.ndarray, deformation: np.ndarray) -> np.ndarray:
+        """In percent, as (point, direction), from deformation gradients (point, reference axis, component)."""
+        nearest = self.grid.index(points).round().astype(int).clip(0, np.subtract(self.grid.shape, 1))
+        return 100 * (np.linalg.norm(self.basis[*nearest.T] @ deformation, axis=-1) - 1)
 
     def band(self, inner: float, outer: float, base: float) -> np.ndarray:
         """How much each cell counts, for lying within these distances of the endocardium, epicardium and base.

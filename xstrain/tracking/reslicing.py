@@ -5,7 +5,8 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE, require_calibrated, standardised, volume_grid
 from xstrain.grid import as_float32
-from xstrain.registration import evidence
+from xstrain.registration import correlation
+from xstrain.schema import POSE_ATTRS, carried
 from xstrain.tracking.warping import are_labels, laid_out_like, resampled_labels
 
 THICKNESS = 8.0  # mm that a lone slice is taken to stand for
@@ -38,7 +39,7 @@ def transfer(labels: xr.DataArray, onto: xr.DataArray) -> xr.DataArray:
         raise ValueError("The sequence cuts across the one slice that was labelled. Label the same view, or a stack.")
     nodes = wanted.nodes()
     field = as_float32((nodes[..., ::-1] @ matrix[:3, :3].T + matrix[:3, 3])[..., ::-1] - nodes)
-    inside = evidence.visible(own, np.ones(own.shape), wanted, field) >= 0.5
+    inside = correlation.visible(own, np.ones(own.shape), wanted, field) >= 0.5
 
     dims = [dim for dim in SPACE if dim in target.dims]
     coords = {name: c for name, c in target.coords.variables.items() if name in SPACE}
@@ -54,7 +55,7 @@ def transfer(labels: xr.DataArray, onto: xr.DataArray) -> xr.DataArray:
     if not np.any(frames):
         raise ValueError("No label lies on the sequence's slices. Are the two from one exam, at the same level?")
     values = np.reshape(frames, [len(coords[dim]) for dim in dims])
-    attrs = {key: onto.attrs[key] for key in ("patient_affine", "file_affine") if key in onto.attrs}
+    attrs = carried(onto, POSE_ATTRS)
     return laid_out_like(xr.DataArray(values, coords, dims, labels.name, attrs), onto)
 
 

@@ -5,12 +5,12 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE, grid_of, require_calibrated, space_dims, standardised
 from xstrain.grid import as_float32
+from xstrain.options import require_number
+from xstrain.registration.metrics.speckle import local_correlation
 from xstrain.registration.speckle.greys import DYNAMIC_RANGE, GreyScale, Histogram
 from xstrain.registration.speckle.mixture import Mixture, fit_mixture, tissue_probability
-from xstrain.registration.speckle.settings import require_number
-from xstrain.registration.speckle.similarity import local_correlation
 from xstrain.tracking import inputs
-from xstrain.tracking.film import filled
+from xstrain.tracking.loop import filled
 
 _FITTED = 8  # frames that stand for the sequence
 _BARS = 128
@@ -114,7 +114,7 @@ def _correlation(sequence: xr.DataArray, scale: GreyScale, window: float) -> xr.
 
     def between(*frames: np.ndarray) -> np.ndarray:
         first, second = (scale.log_amplitude(as_float32(frame)) for frame in frames)
-        return local_correlation(grid, first, second, window, grid)
+        return local_correlation(first, second, grid.resampler(grid, window))
 
     whole = sequence.chunk(dict.fromkeys(space, -1)) if sequence.chunks else sequence
     return xr.apply_ufunc(

@@ -1,19 +1,21 @@
 """`track`: from a labelled sequence to a labelled motion."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import space_dims
+from xstrain.options import choose
+from xstrain.registration.base import Method
+from xstrain.registration.transforms.wall import WallSpline
 from xstrain.release import VERSION
-from xstrain.tracking import dense, inputs, methods, presets
-from xstrain.tracking.cycle import Drift
-from xstrain.tracking.job import Job
-
-CARRIED = ("patient_affine", "file_affine", "r_waves")
+from xstrain.schema import MODALITIES, SEQUENCE_ATTRS, carried, chamber_of
+from xstrain.tracking import inputs, methods
+from xstrain.tracking.broadcast import TrackingPlan
+from xstrain.tracking.dense import DenseMethod, Pairs
+from xstrain.tracking.drift import Drift
+from xstrain.tracking.presets import WallPreset, preset
 
 
 def track(
@@ -21,10 +23,10 @@ def track(
     anatomy: xr.Dataset | None = None,
     *,
     second: xr.Dataset | None = None,
-    method: str | None = None,
+    method: str | DenseMethod | None = None,
     modality: str | None = None,
     drift: Drift = "auto",
-    pairs: dense.Pairs = "consecutive",
+    pairs: Pairs = "consecutive",
     mask: xr.DataArray | None = None,
     **options: Any,
 ) -> xr.Dataset:
@@ -41,7 +43,8 @@ def track(
     second
         An anatomy drawn on the opposite phase, usually end-systole. The motion is made to agree with it.
     method
-        `"wall"`, the default with an anatomy, or `"ggcs"`, `"ggs"`, `"demons"`, `"information"` or `"harp"`.
+        `"wall"`, the default with an anatomy, or `"ggcs"`, `"ggs"`, `"demons"`, `"information"` or `"harp"`;
+        or a `xstrain.registration.Method` of your own parts.
     modality
         `"echo"`, `"tagged"` or `"cine"`, if the sequence's attribute is absent or wrong.
     drift
@@ -52,7 +55,21 @@ def track(
     mask
         False where the images must not be used, on the sequence's grid.
     **options
-        The method's settings, in mm.
+        The named method's settings, in mm. Those of `"wall"` are `metric`, `stiffness`, `knots`, `bulk`, `inner`,
+        `outer`, `trabeculae` and `clutter`. The others' are those of the function of that name in
+        `xstrain.registration`.
+
+    Returns
+    -------
+    The anatomy's variables, with `displacement` (time, [z], y, x, component), `quality`, `frame_quality`, `measured`
+    and `whole_cycle`; from the wall method also `uncertainty`, and from the iterative dense ones `convergence`.
+
+    Examples
+    --------
+    >>> phantom = xstrain.phantom.simulate("tagged", "sax", frames=6, coverage="systole")
+    >>> motion = phantom.sequence.strain.track(phantom.anatomy)
+    >>> motion["displacement"].dims
+    ('time', 'y', 'x', 'component')
     """
     sequence = inputs.checked_sequence(sequence)
     modality = inputs.checked_modality(sequence, modality)
@@ -65,26 +82,21 @@ def track(
         second = inputs.checked_second(second, anatomy, sequence)
     if mask is not None:
         mask = inputs.checked_mask(mask, sequence)
-    method = method or (methods.WITHOUT_ANATOMY[modality] if anatomy is None else "wall")
-    if method != "wall":
-        settings = methods.build(method, options)
-    elif anatomy is None:
-        raise ValueError("The method 'wall' needs an anatomy. Pass one, or leave out method=.")
-    elif pairs != "consecutive":
+    choose("pairs", pairs, ("consecutive", "direct"))
+    method = method or (MODALITIES[modality].dense_method if anatomy is None else "wall")
+    settings = _settings(method, options, modality, anatomy)
+    if pairs == "direct" and isinstance(settings, WallPreset):
         raise ValueError(f"The method 'wall' only registers consecutive pairs. For {pairs=}, name another method.")
-    else:
-        settings = presets.preset(modality, len(space_dims(anatomy)), anatomy.attrs.get("chamber", "lv"), options)
-    job = Job(settings, modality, drift, pairs)
+    if pairs == "direct" and drift is True:
+        raise ValueError("With pairs='direct' no drift builds up, so there is none to remove. Leave out drift=True.")
 
-    motion = job.broadcast(sequence, anatomy, second, mask)
+    motion = TrackingPlan(settings, MODALITIES[modality], drift, pairs).broadcast(sequence, anatomy, second, mask)
     times, traced = sequence.coords.variables["time"].values, None if second is None else second.attrs["frame"]
-    motion.attrs |= {name: sequence.attrs[name] for name in CARRIED if name in sequence.attrs}
+    motion.attrs |= carried(sequence, SEQUENCE_ATTRS)
     motion.attrs |= {
         "modality": modality,
-        "method": method,
-        "settings": json.dumps(
-            {"drift": drift, "pairs": pairs, "second": traced, **asdict(job.method)}, default=_recorded
-        ),
+        "method": method if isinstance(method, str) else "custom",
+        "settings": json.dumps({"drift": drift, "pairs": pairs, "second": traced, **methods.described(settings)}),
         "reference_time": float(times[motion.attrs["frame"]]),
         "duration": float(times[-1] - times[0]),
         "xstrain_version": VERSION,
@@ -92,5 +104,17 @@ def track(
     return motion
 
 
-def _recorded(setting: Any) -> str:
-    return f"array{setting.shape}" if isinstance(setting, np.ndarray) else getattr(setting, "__name__", repr(setting))
+def _settings(
+    method: str | DenseMethod, options: dict[str, Any], modality: str, anatomy: xr.Dataset | None
+) -> WallPreset | DenseMethod:
+    """A method's name or object as what a tracker takes."""
+    if not isinstance(method, str | DenseMethod):
+        raise TypeError(f"method must be a name or a Method, not {method!r}. A metric alone goes in metric=.")
+    if options and not isinstance(method, str):
+        raise TypeError(f"A method that is an object holds its own settings. Leave out {', '.join(options)}.")
+    if method != "wall" and not (isinstance(method, Method) and isinstance(method.transform, WallSpline)):
+        return methods.dense_method(method, options) if isinstance(method, str) else method
+    if anatomy is None:
+        raise ValueError("The method 'wall' needs an anatomy. Pass one, or leave out method=.")
+    settings = preset(modality, len(space_dims(anatomy)), chamber_of(anatomy), options)
+    return settings.using(method) if isinstance(method, Method) else settings

@@ -1,155 +1,235 @@
-"""Track the wall as a deforming shell.
+"""Track the wall with a spline that deforms with it.
 
-A quick scan at coarse levels finds roughly where the wall is in each frame. Every pair of frames is then refined
-apart at the fine levels, and the steps are added up.
+A sequential pass at the coarse pyramid levels finds roughly where the wall is in each frame. Every pair of frames is
+then refined independently at the fine levels, and the steps are composed.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from xstrain.grid import Grid
+from xstrain.grid import Grid, as_float32
 from xstrain.registration import folds
-from xstrain.registration.shell import clutter
-from xstrain.registration.shell.fit import Shell, Step
-from xstrain.registration.shell.pictures import Darkroom, Picture
+from xstrain.registration.base import ImagePair, Metric
+from xstrain.registration.optimisers.gauss_newton import Step, WallRegistration
+from xstrain.registration.pyramid import LevelImage, MaskedPyramid
 from xstrain.threads import serial_blas
-from xstrain.tracking import cycle, trust
-from xstrain.tracking.film import Film, Variables, checked
-from xstrain.tracking.presets import Settings
-from xstrain.tracking.region import Region
-from xstrain.tracking.seam import Path, closed
+from xstrain.tracking import drift, quality, weights
+from xstrain.tracking.drift import Drift
+from xstrain.tracking.loop import ImageLoop, checked
+from xstrain.tracking.pipeline import Arrays
+from xstrain.tracking.presets import WallPreset
+from xstrain.tracking.region import WallRegion
+from xstrain.tracking.uncertainty import error_sources
 
 MOMENTUM = 0.6  # the share of the last pair's velocity that the next starts from
-SETTLED = 0.75  # mm. A scan that ends farther than this from its guess may have stopped short, and goes another round.
-FEW = 3  # cubes to a patch's side. With so few, threads spend longer in handing over the interpreter than they save.
+CONVERGED = 0.75  # mm. A coarse pass that ends farther than this from its guess may have stopped short, and restarts.
+FEW_CELLS = 3  # to a patch's side. With so few, threads spend longer in handing over the interpreter than they save.
 BATCH = 8  # pairs that may be under way at once; a bound on memory
+_TINY = 1e-6
 
 
-class Scan(NamedTuple):
-    """The step that led to a frame, and where it left the shell, at the coarse levels."""
+class CoarseEstimate(NamedTuple):
+    """From the coarse levels: the step that led to a frame, the coefficients there, and the step's duration."""
 
     step: np.ndarray
     end: np.ndarray
     seconds: float
 
-    @classmethod
-    def at_rest(cls, shell: Shell) -> "Scan":
-        return cls(shell.still(), shell.still(), np.inf)
+
+class WallTrajectories(NamedTuple):
+    """The spline's coefficients (time, unknown), and the drift (unknown) that was removed from them, if any."""
+
+    coefficients: np.ndarray
+    drift: np.ndarray | None = None
 
 
-def track(film: Film, settings: Settings, region: Region, drift: cycle.Drift) -> Variables:
-    """The motion at the region's nodes."""
-    if film.masked_out or not region.wall.any():
-        return _nothing(film, region)
-    run, frames, chain = film.schedule, film.read(), film.chain()
-    strides = film.chain(1 + round(np.ptp(film.grid.spacing) * settings.stride))
-    where, how, nodes = run.share(region), run.share(settings), run.share(region.grid)
-    pixels, view = run.share(film.grid), film.view(frames)
-    witnesses = [frames[number] for number in film.survey()[: clutter.WITNESSES]]
-    clear = run.call(_clear, where, how, pixels, view, witnesses) if settings.clutter else None
-    room, shell = run.call(Darkroom, pixels, view, run.share(settings.levels)), run.call(_shell, where, how, clear)
+class WallTracker:
+    """The `Tracker` of the wall method. `solver`, `steps` and the trajectories are results of the loop's schedule."""
 
-    pictures = {film.reference: run.call(_develop, room, frames[film.reference], film.reference)}
-    scans, fits = {film.reference: run.call(Scan.at_rest, shell)}, list[Any]()
-    for first in range(0, len(chain), BATCH):
-        pairs, after = chain[first : first + BATCH], fits[-BATCH:][:1]
-        for a, b in pairs:
-            pictures[b] = run.call(_develop, room, frames[b], b, *after)
-            seconds = film.times[b] - film.times[a]
-            scans[b] = run.call(_scan, shell, pictures[a], pictures[b], scans[a], seconds, settings.rounds)
-        tasks = [(shell, pictures[a], pictures[b], scans[a], scans[b]) for a, b in strides[first : first + BATCH]]
-        fits += run.map(_refine, tasks) if settings.levels[-1].cubes > FEW else [run.call(_refine, *t) for t in tasks]
+    def __init__(self, loop: ImageLoop, preset: WallPreset, region: WallRegion) -> None:
+        run = loop.schedule
+        self.loop, self.preset, self.region = loop, preset, region
+        self._preset, self._region, grid = run.share(preset), run.share(region), run.share(loop.grid)
+        metric = run.call(_fitted, self._preset, grid, loop.frames[0], loop.frames[1], loop.view)
+        sample = [loop.frames[number] for number in loop.survey()[: weights.CLUTTER_FRAMES]]
+        self.solver = run.call(_solver, self._region, self._preset, metric, grid, loop.view, sample)
+        self._pyramid = run.call(_pyramid, self._preset, metric, grid, loop.view)
+        self.pairs = loop.pairs(1 + round(np.ptp(loop.grid.spacing) * preset.frames_per_thickness))
+        self.steps: list[Any] = []  # a `Step` for each of the pairs
 
-    rough, shares = [scans[frame] for frame in range(len(film))], cycle.shares(film.times, film.reference)
-    path = run.call(_composed, shell, strides, rough, fits)
-    ends = [pictures[len(film) - 1], pictures[0]]
-    path = run.call(closed, shell, path, fits, ends, film.settled(drift, frames), shares)
-    judged = run.call(_judged, shell, where, how, path, rough, fits)
-    splines = run.call(_extended, shell, path)
-    displacements = [run.call(_field, shell, nodes, splines[frame]) for frame in range(len(film))]
-    return _variables(film, region, displacements, judged[0], judged[1], run.call(_is_closed, path))
+    def compose(self) -> Any:
+        loop, run, solver, chain = self.loop, self.loop.schedule, self.solver, self.loop.pairs()
+        images = {loop.reference: run.call(_images, self._pyramid, loop.frames[loop.reference], loop.reference)}
+        coarse = {loop.reference: run.call(_at_rest, solver)}
+        for first in range(0, len(chain), BATCH):
+            earlier = self.steps[-BATCH:][:1]
+            for a, b in chain[first : first + BATCH]:
+                images[b] = run.call(_images, self._pyramid, loop.frames[b], b, *earlier)
+                seconds = loop.times[b] - loop.times[a]
+                coarse[b] = run.call(_coarse, solver, images[a], images[b], coarse[a], seconds, self.preset.restarts)
+            tasks = [(solver, images[a], images[b], coarse[a], coarse[b]) for a, b in self.pairs[first : first + BATCH]]
+            threaded = self.preset.levels[-1].cells > FEW_CELLS
+            self.steps += run.map(_fine, tasks) if threaded else [run.call(_fine, *task) for task in tasks]
+            needed = {0, len(loop) - 1, loop.reference, b, *(a for a, _ in self.pairs[first + BATCH :][:1])}
+            images = {frame: images[frame] for frame in needed & images.keys()}
+        self._coarse, self._ends = [coarse[frame] for frame in range(len(loop))], [images[len(loop) - 1], images[0]]
+        return run.call(_composed, solver, self.pairs, self._coarse, self.steps)
+
+    def remove_drift(self, trajectories: Any, setting: Drift) -> Any:
+        run, fractions = self.loop.schedule, drift.fractions(self.loop.times, self.loop.reference)
+        return run.call(_closed, self.solver, trajectories, self.steps, self._ends, setting, fractions)
+
+    def assess(self, trajectories: Any) -> Arrays:
+        run, shape, frames = self.loop.schedule, self.region.grid.shape, [b for _, b in self.pairs]
+        found = run.call(
+            _assessed, self.solver, self._region, self._preset, trajectories, self._coarse, self.steps, frames
+        )
+        return {
+            "quality": run.array(found[0], shape, "f4"),
+            "uncertainty": run.array(found[1], (*shape, len(shape)), "f4"),
+            "frame_quality": run.array(found[2], (len(self.loop),), "f4"),
+            "whole_cycle": run.array(found[3], (), bool),
+        }
+
+    def displacement(self, trajectories: Any) -> Any:
+        run, grid = self.loop.schedule, self.region.grid
+        splines, nodes = run.call(_extended, self.solver, trajectories), run.share(grid)
+        fields = (run.call(_field, self.solver, nodes, splines[frame]) for frame in range(len(self.loop)))
+        return run.stack(fields, (*grid.shape, grid.ndim), "f4")
 
 
-def _nothing(film: Film, region: Region) -> Variables:
-    """A slice of a stack that has no wall, or no image to use."""
-    grid = region.grid
-    unknown = film.schedule.call(np.full, (*grid.shape, grid.ndim), np.nan)
-    return _variables(film, region, [unknown] * len(film), film.schedule.call(np.zeros, grid.shape), unknown, False)
-
-
-def _variables(film: Film, region: Region, fields: list[Any], quality: Any, uncertainty: Any, whole: Any) -> Variables:
-    run, shape = film.schedule, (*region.grid.shape, region.grid.ndim)
-    return {
-        "displacement": (("time", "space", "component"), run.stack(fields, shape, "f4")),
-        "quality": (("space",), run.array(quality, shape[:-1], "f4")),
-        "uncertainty": (("space", "direction"), run.array(uncertainty, shape, "f4")),
-        "whole_cycle": ((), run.array(whole, (), bool)),
-    }
-
-
-def _clear(region: Region, settings: Settings, pixels: Grid, view: np.ndarray, frames: list[np.ndarray]) -> np.ndarray:
-    standing = clutter.standing(pixels, view, frames, settings.levels[-1], settings.clutter, region.grid)
-    return clutter.clearness(standing, region.wall, region.depth)
+def _fitted(preset: WallPreset, grid: Grid, first: np.ndarray, second: np.ndarray, view: np.ndarray) -> Metric:
+    """The metric for the whole loop, so that each frame's pyramid serves both of its pairs."""
+    if preset.method.metric is preset.robust:
+        return preset.robust
+    pair = ImagePair(grid, as_float32(checked(first, 0)), as_float32(checked(second, 1)), view)
+    return preset.method.metric.fitted(pair)[0]
 
 
 @serial_blas()
-def _shell(region: Region, settings: Settings, clear: np.ndarray | None) -> Shell:
-    seen = region.band(settings.inner, settings.outer, settings.base)
-    lining = None
-    if settings.trabeculae > max(settings.inner, 0):
-        lining = region.band(settings.trabeculae, settings.outer, settings.base) - seen
-    return Shell(
-        region.grid, region.wall, seen, region.normals, settings.prior, settings.noise, settings.levels, lining, clear
-    )
+def _solver(
+    region: WallRegion, preset: WallPreset, metric: Metric, grid: Grid, view: np.ndarray, frames: list[np.ndarray]
+) -> WallRegistration:
+    where = weights.wall_weights(region, preset.weights, preset.levels[-1], grid, view, frames)
+    return WallRegistration(replace(preset.method, metric=metric), where, preset.robust)
 
 
-def _develop(room: Darkroom, frame: np.ndarray, number: int, *_after: Step) -> list[Picture]:
-    """It waits for an earlier fit, or else idle threads would fill the memory with pictures."""
-    return room.develop(checked(frame, number))
+def _pyramid(preset: WallPreset, metric: Metric, grid: Grid, view: np.ndarray) -> MaskedPyramid:
+    return MaskedPyramid(grid, view, preset.levels, metric.intensities)
 
 
-def _scan(shell: Shell, fixed: list[Picture], moving: list[Picture], last: Scan, seconds: float, rounds: int) -> Scan:
+def _images(pyramid: MaskedPyramid, frame: np.ndarray, number: int, *_earlier: Step) -> list[LevelImage]:
+    """It waits for an earlier step, or else idle threads would fill the memory with pyramids."""
+    return pyramid.images(checked(frame, number))
+
+
+def _at_rest(solver: WallRegistration) -> CoarseEstimate:
+    return CoarseEstimate(solver.identity(), solver.identity(), np.inf)
+
+
+def _coarse(
+    solver: WallRegistration,
+    fixed: list[LevelImage],
+    moving: list[LevelImage],
+    last: CoarseEstimate,
+    seconds: float,
+    restarts: int,
+) -> CoarseEstimate:
     step = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
-    for number in range(1, rounds + 1):
-        guess, fit = step, shell.register(fixed, moving, last.end, step, shell.coarse)
+    for number in range(restarts + 1):
+        guess, fit = step, solver.register(fixed, moving, last.end, step, solver.coarse)
         step = fit.coefficients
-        if number == rounds or shell.distance(step - guess, fit.support) < SETTLED:
+        if number == restarts or solver.distance(step - guess, fit.support) < CONVERGED:
             break
-    return Scan(step, last.end + step, seconds)
+    return CoarseEstimate(step, last.end + step, seconds)
 
 
-def _refine(shell: Shell, fixed: list[Picture], moving: list[Picture], first: Scan, last: Scan) -> Step:
-    return shell.register(fixed, moving, first.end, last.end - first.end, shell.fine)
+def _fine(
+    solver: WallRegistration,
+    fixed: list[LevelImage],
+    moving: list[LevelImage],
+    first: CoarseEstimate,
+    last: CoarseEstimate,
+) -> Step:
+    return solver.register(fixed, moving, first.end, last.end - first.end, solver.fine)
 
 
-def _composed(shell: Shell, chain: list[tuple[int, int]], scans: list[Scan], fits: list[Step]) -> np.ndarray:
-    path = np.zeros((len(scans), shell.lattice.unknowns), np.float32)
-    for (a, b), fit in zip(chain, fits, strict=True):
-        path[b] = shell.carried(fit.coefficients, scans[a].end, path[a])
-    return path
+def _composed(
+    solver: WallRegistration, pairs: list[tuple[int, int]], coarse: list[CoarseEstimate], steps: list[Step]
+) -> WallTrajectories:
+    path = np.zeros((len(coarse), solver.spline.unknowns), np.float32)
+    for (a, b), step in zip(pairs, steps, strict=True):
+        path[b] = solver.compose(path[a], coarse[a].end, step.coefficients)
+    return WallTrajectories(path)
 
 
-def _is_closed(path: Path) -> bool:
-    return path.gap is not None
+def _closed(
+    solver: WallRegistration,
+    trajectories: WallTrajectories,
+    steps: list[Step],
+    ends: list[list[LevelImage]],
+    setting: Drift,
+    fractions: np.ndarray,
+) -> WallTrajectories:
+    """Register the last frame to the first, which are the `ends`, and remove the drift if the loop is whole."""
+    if setting is False:
+        return trajectories
+    path, usual = trajectories.coefficients, sum((s.support for s in steps), np.zeros_like(solver.wall)) / len(steps)
+    weight = np.sqrt(solver.wall) * usual**2  # wall that was hardly seen drifts, and tells nothing of the beat
+
+    def positions(coefficients: np.ndarray) -> np.ndarray:
+        return (solver.pose(coefficients)[0] * weight).T
+
+    points = np.array([positions(coefficients) for coefficients in path])
+    returns = drift.returns(points)
+    if setting is not True and not returns:
+        return trajectories
+    closing = solver.register(ends[0], ends[1], path[-1], path[0] - path[-1], solver.levels)
+    if setting is not True and not drift.is_whole_cycle(
+        points, positions(path[-1] + closing.coefficients) - points[-1]
+    ):
+        return trajectories
+
+    # Speckle changes from beat to beat. The worse the closing step matches, the more its neighbours stand in for it.
+    share = min(float(solver.wall @ closing.support / (solver.wall @ usual + _TINY)), 1) ** 2 if returns else 1
+    neighbours = (path[1] - path[0] + path[-1] - path[-2]) / 2
+    left = path[-1] + share * closing.coefficients + (1 - share) * neighbours - path[0]
+    return WallTrajectories(drift.without_drift(path, left, fractions[:, None]), left)
 
 
-def _judged(
-    shell: Shell, region: Region, settings: Settings, path: Path, scans: list[Scan], fits: list[Step]
-) -> tuple[np.ndarray, np.ndarray]:
-    peak = int(np.square(path.coefficients).sum(axis=1).argmax())
-    in_view, correlations = np.stack([fit.match for fit in fits], axis=1)
-    correlations = (correlations - settings.chance) / (1 - settings.chance)
-    gap = shell.still() if path.gap is None else path.gap
-    confidence = sum(fit.confidence for fit in fits) / len(fits)
-    evidence = trust.Evidence(in_view, correlations, confidence, path.coefficients[peak], scans[peak].end, gap)
-    return trust.judge(shell, region, settings.doubt, evidence)
+def _assessed(
+    solver: WallRegistration,
+    region: WallRegion,
+    preset: WallPreset,
+    trajectories: WallTrajectories,
+    coarse: list[CoarseEstimate],
+    steps: list[Step],
+    frames: list[int],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Quality, uncertainty, each frame's quality, and whether the cycle is whole. The steps led to `frames`."""
+    spline, (path, left) = solver.spline, trajectories
+    in_view, correlations = np.stack([step.match for step in steps], axis=1)
+    correlations = (correlations - preset.chance_correlation) / (1 - preset.chance_correlation)
+    correlation = np.average(correlations, axis=0, weights=in_view + np.float32(_TINY)).clip(0, 1)
+    peak = int(np.square(path).sum(axis=1).argmax())
+    poses = [solver.pose(each) for each in (path[peak], coarse[peak].end, solver.identity() if left is None else left)]
+    strains = [region.strain(spline.centres, pose[1:].transpose(2, 0, 1)) for pose in poses]
+    confidence = sum(step.confidence for step in steps) / len(steps)
+
+    sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)
+    scores = quality.of_patches(solver, in_view, correlations, correlation, poses[0], sources[..., -1, 1:])
+    of_frames = np.ones(len(path))
+    of_frames[frames] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
+    maps = (spline.tiles.resample(each, region.grid) for each in (scores, preset.uncertainty.deviation(sources)))
+    return next(maps), next(maps), of_frames, left is not None
 
 
 @serial_blas()
-def _extended(shell: Shell, path: Path) -> np.ndarray:
-    return shell.extended(path.coefficients)
+def _extended(solver: WallRegistration, trajectories: WallTrajectories) -> np.ndarray:
+    return solver.extended(trajectories.coefficients)
 
 
-def _field(shell: Shell, grid: Grid, coefficients: np.ndarray) -> np.ndarray:
-    return folds.unfolded(grid, shell.lattice.spline.on_grid(coefficients, grid))
+def _field(solver: WallRegistration, grid: Grid, coefficients: np.ndarray) -> np.ndarray:
+    return folds.unfolded(grid, solver.spline.full.on_grid(coefficients, grid))

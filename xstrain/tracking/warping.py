@@ -7,7 +7,8 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE, grid_of, space_dims, standardised, units
 from xstrain.grid import Grid, as_float32
-from xstrain.registration import evidence, fields
+from xstrain.registration import correlation, fields
+from xstrain.schema import require_motion
 
 Kind = Literal["auto", "labels", "image"]
 
@@ -28,8 +29,7 @@ def warp(motion: xr.Dataset, values: xr.DataArray, *, frame: int | None = None, 
         Labels are never blended, and images are interpolated linearly. `"auto"` takes up to 32 distinct whole
         numbers for labels. NaN in labels counts as 0.
     """
-    if not isinstance(motion, xr.Dataset) or "displacement" not in motion:
-        raise TypeError("Expected a motion, as sequence.strain.track() returns it.")
+    require_motion(motion, "Warping")
     if not isinstance(values, xr.DataArray):
         raise TypeError("Labels or images must be a DataArray, whose coordinates say where they lie.")
     displacement = standardised(motion["displacement"])
@@ -140,8 +140,8 @@ def _warped(
     home = reached.resample(fields.invert(reached, nodes.resample(target, reached)), pixels)
     field = home + nodes.warp(source, home, pixels)
     inside = np.ones(pixels.shape, np.float32)
-    seen = (evidence.visible(nodes, known, pixels, home) > 0.5) & (
-        evidence.visible(pixels, inside, pixels, field) > 0.5
+    seen = (correlation.visible(nodes, known, pixels, home) > 0.5) & (
+        correlation.visible(pixels, inside, pixels, field) > 0.5
     )
     if not labels:
         return np.where(seen, pixels.warp(values, field), np.float32(np.nan))

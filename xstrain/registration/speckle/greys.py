@@ -8,7 +8,7 @@ import numpy as np
 
 from xstrain.grid import as_float32
 from xstrain.kernels import demons
-from xstrain.registration.speckle.settings import require_number
+from xstrain.options import require_number
 
 DYNAMIC_RANGE = 50.0  # dB: assumed of log-compressed images, which do not record theirs
 _FAINTEST = 1e-4  # of the brightest amplitude: stands in for 0, which has no logarithm
@@ -44,7 +44,7 @@ class GreyScale:
         return cls(black, white, dynamic_range)
 
     @property
-    def reach(self) -> float:
+    def log_range(self) -> float:
         """The log of the ratio of white's amplitude to black's."""
         return -float(self.log_amplitude(np.array(self.black)))
 

@@ -84,5 +84,5 @@ def fit_mixture(histogram: Histogram, family: str = "generalized", tolerance: fl
 
 def tissue_probability(frame: np.ndarray, scale: GreyScale, mixture: Mixture) -> np.ndarray:
     """The posterior at each pixel. NaN stays NaN."""
-    levels = np.linspace(-scale.reach, 0, _LEVELS)
+    levels = np.linspace(-scale.log_range, 0, _LEVELS)
     return as_float32(np.interp(frame, scale.grey(levels), mixture.posterior(levels)))

@@ -1,0 +1,31 @@
+"""The global change of brightness between two frames, as when MRI approaches its steady state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+NEGLIGIBLE = 0.025  # of the range of grey levels: a smaller change may only be the cavity emptying
+_SAMPLES = 4096  # pixels that are enough for the estimate
+
+
+class Exposure(NamedTuple):
+    """The linear map from one frame's grey levels to the next's."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+
+
+def estimate_exposure(fixed: np.ndarray, moving: np.ndarray) -> Exposure:
+    """The line through the median change of the darker pixels, and of the brighter. Motion moves neither much."""
+    before, after = (image.ravel()[:: image.size // _SAMPLES + 1] for image in (fixed, moving))
+    level, change = (before + after) / 2, after - before
+    ranks = np.count_nonzero(np.isfinite(level)) * np.array([1, 5, 10, 15, 19]) // 20
+    darkest, dark, middle, bright, brightest = np.sort(level)[ranks].tolist()
+    if not bright > dark:
+        return Exposure()
+    halves = (np.sort(change[half]) for half in (level <= middle, level >= middle))
+    changes = np.array([half[len(half) // 2] for half in halves], float)
+    significance = (np.abs(changes).max() / (NEGLIGIBLE * (brightest - darkest))) ** 4
+    low, high = (changes * significance / (1 + significance)).tolist()
+    slope = min(max((high - low) / (bright - dark), -1), 1)
+    return Exposure((2 + slope) / (2 - slope), 2 * (low - slope * dark) / (2 - slope))

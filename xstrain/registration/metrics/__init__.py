@@ -1,0 +1,1 @@
+"""Similarity metrics: how far two aligned frames differ."""

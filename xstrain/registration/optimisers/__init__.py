@@ -1,0 +1,1 @@
+"""Optimisers: how the sum of a metric and its regularisers is minimised."""

@@ -1,0 +1,1 @@
+"""Regularisers: penalties on implausible displacements."""

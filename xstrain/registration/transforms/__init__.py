@@ -1,0 +1,1 @@
+"""Transforms: the spaces in which a displacement is sought."""
