@@ -67,7 +67,7 @@ def test_tags_are_followed(method, grid, apart):
 def test_every_measure_registers_and_is_recorded(divergence, form):
     motion = tagged((0, 1)).strain.track(divergence=divergence, form=form)
     assert error(motion, 1) < 0.05
-    recorded = json.loads(motion.attrs["settings"])["similarity"]
+    recorded = json.loads(motion.attrs["settings"])["metric"]
     assert (recorded["divergence"]["name"], recorded["form"]) == (divergence, form)
 
 

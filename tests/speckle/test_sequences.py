@@ -61,7 +61,8 @@ def test_lazy_equals_eager_and_records_its_settings(echo):
     eager, lazy = (frames.strain.track(echo.anatomy, **options) for frames in (sequence, sequence.chunk(time=2, x=90)))
     assert lazy.displacement.chunks
     xr.testing.assert_identical(lazy.compute(), eager)
-    settings = json.loads(eager.attrs["settings"])
+    recorded = json.loads(eager.attrs["settings"])
+    settings = recorded["optimiser"] | recorded["regularisers"][0]
     assert [settings[name] for name in ("levels", "step", "fluid", "diffusion", "iterations")] == [3, 5, 6, 7.5, 3]
 
 
