@@ -4,6 +4,7 @@ import re
 import sys
 import tracemalloc
 
+import av
 import h5py
 import nibabel
 import numpy as np
@@ -150,3 +151,27 @@ def test_missing_extra_says_what_to_install(tmp_path, loop, monkeypatch, name, l
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=rf"xstrain\[{extra}\]"):
         xstrain.open_sequence(tmp_path / name)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wmv", "wmv2"), ("a.mpg", "mpeg2video"), ("a.webm", "libvpx")])
+def test_a_video_without_a_frame_count_is_not_cut_short_in_silence(tmp_path, loop, name, codec):
+    path = scanners.video(tmp_path / name, np.concatenate([loop] * 5), 0.04, codec, "yuv420p")
+    content = path.read_bytes()
+    for share in 0.3, 0.5, 0.9:  # each falls within a frame; MPEG cannot show a cut between two
+        for block in 1, 2048:  # MPEG's packs are this long
+            path.write_bytes(content[: int(share * len(content)) // block * block])
+            with pytest.raises(UnreadableFileError, match="truncated"):
+                xstrain.open_sequence(path)
+
+
+def test_sound_does_not_hide_that_a_video_was_cut(tmp_path, loop):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
+        video, sound = container.add_stream("ffv1", rate=8), container.add_stream("pcm_s16le", rate=8000, layout="mono")
+        video.height, video.width, video.pix_fmt = *loop.shape[1:], "gray"
+        for n, frame in enumerate(loop):
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 1000), np.int16), layout="mono")
+            silence.sample_rate, silence.pts = 8000, 1000 * n
+            container.mux([*video.encode(av.VideoFrame.from_ndarray(frame, "gray")), *sound.encode(silence)])
+    assert len(xstrain.open_sequence(path)) == len(loop)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    refused(path, "truncated")

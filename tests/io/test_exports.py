@@ -1,7 +1,6 @@
 """What other programs make of the exports."""
 
 import csv
-from base64 import b64decode
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +10,9 @@ import scanners
 import SimpleITK as sitk
 import xarray as xr
 from scanners import OBLIQUE
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import VTK_HEXAHEDRON, VTK_QUAD
+from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
 
 import xstrain
 from xstrain.io import to_csv
@@ -87,11 +89,18 @@ def test_fields_need_millimetres(tmp_path, loop):
 
 
 def arrays(path):
-    kinds = {"Float32": "<f4", "Int32": "<i4", "UInt8": "u1"}
-    return {
-        element.get("Name"): np.frombuffer(b64decode(element.text)[4:], kinds[element.get("type")])
-        for element in ElementTree.parse(path).iter("DataArray")
-    }
+    """A mesh as VTK's own reader gives it."""
+    reader = vtkXMLUnstructuredGridReader()
+    reader.SetFileName(str(path))
+    reader.Update()
+    mesh = reader.GetOutput()
+    named = [
+        data.GetArray(n) for data in (mesh.GetPointData(), mesh.GetCellData()) for n in range(data.GetNumberOfArrays())
+    ]
+    found = {array.GetName(): array for array in named}
+    found |= {"points": mesh.GetPoints().GetData(), "connectivity": mesh.GetCells().GetConnectivityArray()}
+    types = np.array([mesh.GetCellType(n) for n in range(mesh.GetNumberOfCells())])
+    return {name: vtk_to_numpy(array).copy() for name, array in found.items()} | {"types": types}
 
 
 @pytest.mark.parametrize("options", [{"view": "3d"}, {"view": "a4c"}, {"view": "sax", "slices": 3}])
@@ -110,6 +119,8 @@ def test_paraview_cells_move_with_the_wall(tmp_path, options):
     truth = phantom.follow(xr.DataArray(before, {"component": dims}, ("point", "component")))[1]
     np.testing.assert_allclose(after, truth, atol=0.3)
     assert len(cells) == (phantom.motion["wall"] >= 0.5).sum()
+    assert set(start["types"]) == {VTK_HEXAHEDRON if options["view"] == "3d" else VTK_QUAD}
+    np.testing.assert_allclose(end["points"] - start["points"], end["displacement"], atol=1e-3)
     assert np.abs(start["radial"]).max() < 0.01
     assert end["radial"].mean() == pytest.approx(float(phantom.segments["radial"][1].mean()), abs=5)
     if options["view"] == "3d":

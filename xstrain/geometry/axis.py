@@ -22,18 +22,18 @@ class LongAxis(NamedTuple):
     apex: np.ndarray
 
     @classmethod
-    def towards_tip(cls, base: np.ndarray, lining: np.ndarray) -> "LongAxis":
-        """From `base` to the farthest part of the endocardium, whose points are `lining`."""
-        rays = lining - base
-        reach = distances(lining, base)
+    def towards_tip(cls, base: np.ndarray, endocardial: np.ndarray) -> "LongAxis":
+        """From `base` to the farthest part of the endocardium, whose points are `endocardial`."""
+        rays = endocardial - base
+        reach = distances(endocardial, base)
         direction = unit(np.maximum(reach - (1 - _TIP) * reach.max(), 0) @ rays)
         return cls(base, base + (rays @ direction).max() * direction)
 
     @classmethod
-    def along_free_wall(cls, lining: np.ndarray, centre: np.ndarray, apex: np.ndarray | None) -> "LongAxis":
+    def along_free_wall(cls, endocardial: np.ndarray, centre: np.ndarray, apex: np.ndarray | None) -> "LongAxis":
         """From one end of a free wall to the other. The cavity tapers, so its `centre` is nearer the base."""
-        first = lining[distances(lining, centre).argmax()]
-        ends = np.array([lining[distances(lining, first).argmax()], first])
+        first = endocardial[distances(endocardial, centre).argmax()]
+        ends = np.array([endocardial[distances(endocardial, first).argmax()], first])
         if apex is not None:
             return cls(*ends[np.argsort(-distances(ends, apex))])
         near, far = distances(ends, centre)
@@ -56,7 +56,24 @@ class LongAxis(NamedTuple):
 
 
 def long_axis(anatomy: xr.Dataset) -> LongAxis:
-    """The long axis of an anatomy or a motion, in a volume or a long-axis view."""
+    """The long axis of an anatomy or a motion, in a volume or a long-axis view.
+
+    Parameters
+    ----------
+    anatomy
+        In any view but `"sax"`.
+
+    Returns
+    -------
+    LongAxis
+        Its `base` and `apex` in mm, and its `length` and `direction`.
+
+    Examples
+    --------
+    >>> labels = xstrain.phantom.simulate("cine", "a4c", frames=2).labels
+    >>> 70 < long_axis(xstrain.anatomy(labels, view="a4c")).length < 100
+    True
+    """
     if "apex" not in anatomy.attrs:
         raise ValueError("The long axis does not lie in a short-axis view.")
     return LongAxis(np.array(anatomy.attrs["base"], float), np.array(anatomy.attrs["apex"], float))

@@ -10,10 +10,11 @@ from xstrain.coordinates import SPACE, UNCALIBRATED, grid_of, units
 from xstrain.geometry import checks, segments, views
 from xstrain.geometry.dataset import labelled
 from xstrain.geometry.labels import Values, check_values, checked_labels, grow_masks, read_masks, right_ventricle_shares
-from xstrain.geometry.orientation import Clues, patient_axes
+from xstrain.geometry.orientation import Orientation
 from xstrain.geometry.stack import Stack
 from xstrain.geometry.surfaces import SMOOTHING
 from xstrain.geometry.vectors import Landmark, in_mm, point
+from xstrain.schema import CHAMBERS
 
 
 def anatomy(
@@ -66,10 +67,23 @@ def anatomy(
         `"lv"`; `"rv"` for the right ventricle's free wall; or `"la"` for the left atrium.
     thickness
         For labels without a wall: grow one this thick around the cavity, except where it meets other labels.
+        With no label beyond it, the left ventricle's valve is its cavity's flat end.
     directions
         `"distance"` follows the wall's shape. `"polar"` points away from the centre, or the long axis.
     scale
         Coordinate units per mm of an adult heart. By default it comes from the heart's size.
+
+    Returns
+    -------
+    xarray.Dataset
+        The wall on a grid of its own, as `docs/data-model.md` describes it. Pass it to `track`.
+
+    Examples
+    --------
+    >>> labels = xstrain.phantom.simulate("cine", "a4c", frames=2).labels
+    >>> wall = anatomy(labels, view="a4c", mirrored=False)
+    >>> np.unique(wall["aha"].values[wall["wall"] > 0.5]).tolist()
+    [3, 6, 9, 12, 14, 16, 17]
     """
     marks = {
         "anterior_insertion": anterior_insertion,
@@ -92,35 +106,39 @@ def anatomy(
     if thickness is None:
         masks = read_masks(values, grid, myocardium, cavity)
     else:
-        masks = grow_masks(values, grid, cavity, thickness, (chamber == "rv") + (view != "sax"))
+        apical = None if stacked else _points({"apex": apex}, dims, original).get("apex")
+        masks = grow_masks(values, grid, cavity, thickness, view, CHAMBERS[chamber], apical)
     scale = float(scale or masks.scale(view, chamber, units(labels, "x") not in UNCALIBRATED))
     own = masks.own_grid(scale)
     smoothing = max(SMOOTHING * scale, 1.5 * max(grid.spacing))
-    setting = views.Setting(
-        own, view, chamber, scale, smoothing, directions == "polar", bool(thickness), masks.on_edge(grid)
+    spec = views.WallSpec(
+        own, view, CHAMBERS[chamber], scale, smoothing, directions == "polar", bool(thickness), masks.on_edge(grid)
     )
     beside = None if right_ventricle is None else right_ventricle_shares(values, grid, own, right_ventricle)
     points = _points(marks | {"apex": None} if stacked else marks, dims, original)
     checks.landmarks(points, own)
     anterior, inferior, left, tip_point = map(points.get, marks)
-    clues = Clues(anterior, inferior, left, tip_point, None, *patient_axes(labels.attrs, len(dims)), mirrored)
+    orientation = Orientation(anterior, inferior, left, tip_point, None, mirrored).with_file(labels.attrs, len(dims))
     attrs: dict[str, Any] = {"view": view, "chamber": chamber, "frame": int(frame), "scale": scale}
     attrs |= {f"label_{name}": list(getattr(image, name)) for name in ("origin", "spacing", "shape")}
+    if thickness is not None or not labels.attrs.get("epicardium_traced", 1):
+        attrs["epicardium_traced"] = 0
 
     if stacked:
         marked = next((at for at in (anterior_insertion, inferior_insertion) if at is not None and "z" in at), None)
         depths = _points({"apex": apex, "anterior_insertion": marked}, "z", original)
         tip, middle = (float(depths[name][0]) if name in depths else None for name in ("apex", "anterior_insertion"))
-        stack = Stack.fit(setting, labels["z"].values, *masks.shares(own))
-        fields = stack.fields(clues, beside, _slice_levels(level, original), tip, middle)
+        stack = Stack.fit(spec, labels["z"].values, *masks.shares(own))
+        fields = stack.fields(orientation, beside, _slice_levels(level, original), tip, middle)
     else:
-        heart = views.Chamber(setting, *masks.shares(own))
-        clues = clues if beside is None else clues._replace(right_ventricle=own.nodes()[beside > 0.5])
+        heart = views.Chamber(spec, *masks.shares(own))
+        orientation = orientation if beside is None else orientation._replace(right_ventricle=own.nodes()[beside > 0.5])
         if view == "sax":
-            fields = views.short_axis(heart, segments.level_height(level), views.slice_compass(heart, clues))
+            height, angular = segments.level_height(level), views.slice_axes(heart, orientation)
+            fields = views.short_axis(heart, height, angular, orientation.handedness)
         else:
-            axis = heart.long_axis(clues.apex)
-            fields = (views.volume if view == "3d" else views.long_axis_view)(heart, axis, clues)
+            axis = heart.long_axis(orientation.apex)
+            fields = (views.volume if view == "3d" else views.long_axis_view)(heart, axis, orientation)
             attrs |= {"base": axis.base.tolist(), "apex": axis.apex.tolist()}
     return labelled(fields | segments.field(fields, chamber), own, labels, attrs)
 

@@ -69,6 +69,26 @@ def labels_from_function(
 
     `segment` gets the frame as a DataArray with dims ([z], y, x), ascending, in mm. It returns an array of label
     values of that shape. A DataArray may be transposed or flipped.
+
+    Parameters
+    ----------
+    sequence
+        The images.
+    segment
+        The function from one frame to its labels.
+    frame
+        The index of the frame to give it.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labels on the sequence's grid, which remember the frame.
+
+    Examples
+    --------
+    >>> sequence = xstrain.open_sequence(np.zeros((2, 80, 80)), spacing=1.0)
+    >>> int(labels_from_function(sequence, lambda image: image + (image["x"] < 10)).sum())
+    800
     """
     canvas = Canvas(sequence, frame)
     result = segment(canvas.image.compute().copy())

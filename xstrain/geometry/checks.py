@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from xstrain.coordinates import SPACE
-from xstrain.geometry.orientation import Clues
-from xstrain.geometry.surfaces import Outline
-from xstrain.geometry.terms import CHAMBERS, RADIALS, VIEWS
+from xstrain.geometry.orientation import Orientation
+from xstrain.geometry.surfaces import Borders
+from xstrain.geometry.terms import RADIALS
 from xstrain.grid import Grid
 from xstrain.options import choose
+from xstrain.schema import CHAMBERS, VIEWS, ChamberSpec
 
-_ENCLOSED = {"lv": 0.55, "rv": 0.2, "la": 0.4}  # the least share of a cavity's border that is wall
 _SWAPPED = "Check cavity= and myocardium=."
 _ACDC = "ACDC has the right ventricle at 1 and the left-ventricular cavity at 3: pass cavity=3, right_ventricle=1."
 _CUT = "The cavity runs off the edge of the image: use a deeper or wider recording that shows the whole chamber."
@@ -23,16 +23,16 @@ def options(view: str, chamber: str, directions: str, frame: int, scale: float |
     """Refuse options that are unknown, or that mean nothing in this view."""
     choose("view", view, VIEWS)
     choose("chamber", chamber, CHAMBERS)
-    choose(f"For {chamber=}, view", view, CHAMBERS[chamber])
+    choose(f"For {chamber=}, view", view, CHAMBERS[chamber].views)
     choose("directions", directions, RADIALS)
-    if directions == "polar" and chamber == "rv":
+    if directions == "polar" and CHAMBERS[chamber].free_wall_only:
         raise ValueError('The right ventricle is not round, so it has no polar directions: use directions="distance".')
     if not isinstance(frame, int | np.integer) or frame < 0:
         raise ValueError(f"frame must be the index of a frame, counted from 0, not {frame!r}.")
     if scale is not None and not 0 < scale < np.inf:
         raise ValueError(f"scale must be positive, not {scale!r}.")
     around = ("anterior_insertion", "inferior_insertion") if view in ("3d", "sax") else ("left_wall", "mirrored")
-    useful = ["apex", *["level"] * (view == "sax"), *[*around, "right_ventricle"] * (chamber == "lv")]
+    useful = ["apex", *["level"] * (view == "sax"), *[*around, "right_ventricle"] * CHAMBERS[chamber].aha_segments]
     for name in given:
         if name not in useful:
             raise ValueError(f"{name}= does not apply to {view=}, {chamber=}, which takes {'=, '.join(useful)}=.")
@@ -51,9 +51,9 @@ def landmarks(points: Mapping[str, np.ndarray], grid: Grid) -> None:
             raise ValueError(f"{name} lies far from the wall, which is within {spans}. Give coordinates, not indices.")
 
 
-def insertions(clues: Clues, grid: Grid, endocardium: np.ndarray) -> None:
+def insertions(orientation: Orientation, grid: Grid, endocardium: np.ndarray) -> None:
     """Refuse insertions so near the long axis that their direction from it means nothing."""
-    given = [point for point in (clues.anterior, clues.inferior) if point is not None]
+    given = [point for point in (orientation.anterior, orientation.inferior) if point is not None]
     if given and grid.sample(endocardium, np.array(given)).min() < 0.7 * endocardium.min():
         raise ValueError(
             "An insertion lies in the middle of the cavity. They are on the epicardium, at the septum's ends."
@@ -83,41 +83,41 @@ def closed_roof(gap: float, to_edge: np.ndarray) -> None:
         )
 
 
-def shape(outline: Outline, view: str, chamber: str, grown: bool, cut: bool) -> None:
+def shape(borders: Borders, view: str, chamber: ChamberSpec, grown: bool, cut: bool) -> None:
     """Refuse a wall that does not have the shape of its chamber in this view. `cut` is by the image's edge."""
-    inner, outer, opening = (len(facets.points) for facets in outline)
+    inner, outer, opening = (len(facets.points) for facets in borders)
     if not outer and opening:
         raise ValueError(f"The wall lies inside the cavity. {_SWAPPED}")
     if inner + opening < 8:
         raise ValueError("The cavity is too small to have a shape: it spans only a few pixels.")
-    if outline.enclosure < _ENCLOSED[chamber]:
+    if borders.enclosure < chamber.min_enclosure:
         causes = {
             _CUT: cut,
             "No wall is grown where the cavity meets another label. Check cavity=.": grown and not cut,
             _SWAPPED: not grown,
-            _ACDC: chamber == "lv" and not grown,
+            _ACDC: chamber.aha_segments and not grown,
         }
         raise ValueError(
-            f"The wall does not enclose the cavity: it covers {outline.enclosure:.0%} of its border. "
+            f"The wall does not enclose the cavity: it covers {borders.enclosure:.0%} of its border. "
             + " ".join(cause for cause, possible in causes.items() if possible)
         )
-    if not outer or (chamber == "lv" and outer < 0.8 * inner):
+    if not outer or (chamber.aha_segments and outer < 0.8 * inner):
         raise ValueError("The wall is too thin or too broken to have two surfaces.")
-    if chamber == "rv" and view == "a4c" and outline.enclosure > 0.72:
+    if chamber.free_wall_only and view == "a4c" and borders.enclosure > 0.72:
         raise ValueError(
             'chamber="rv" measures the free wall, but this wall runs round the cavity. Leave out the septum.'
         )
     if view == "sax":
-        if chamber == "lv" and outline.enclosure < 0.95 and _elongation(outline) > 1.4:
+        if chamber.aha_segments and borders.enclosure < 0.95 and _elongation(borders) > 1.4:
             raise ValueError(
                 'view="sax" needs a ring, but this wall is long and open at one end. '
                 'Is it a long-axis view: "a4c", "a2c" or "a3c"?'
             )
-    elif outline.enclosure > 0.985:
+    elif borders.enclosure > 0.985:
         hint = "Leave the valve uncovered." if view == "3d" else 'Is it view="sax"?'
         raise ValueError(f"view={view!r} needs a wall that is open at the base, but this one is closed. {hint}")
 
 
-def _elongation(outline: Outline) -> float:
-    spread = np.linalg.eigvalsh(np.cov(np.concatenate([outline.inner.points, outline.opening.points]).T))
+def _elongation(borders: Borders) -> float:
+    spread = np.linalg.eigvalsh(np.cov(np.concatenate([borders.inner.points, borders.opening.points]).T))
     return float(np.sqrt(spread[-1] / spread[-2]))

@@ -6,10 +6,13 @@ from scipy.spatial import ConvexHull
 
 from xstrain.geometry.masks import Masks
 from xstrain.geometry.tissues import largest
-from xstrain.geometry.vectors import distances
+from xstrain.geometry.vectors import distances, unit
 from xstrain.grid import Grid
 
 _RAYS = 48  # to a radian
+_SLAB = 0.04  # of the cavity's length: the depth over which the flatness of an end is judged
+_TILT = 0.75  # the least cosine between the valve's normal and the long axis
+_FLATTER = 1.15  # how much more of the cavity lies in the slab at its base than in that at its apex
 
 
 def with_cavity(masks: Masks) -> Masks:
@@ -41,6 +44,45 @@ def grown_wall(cavity: np.ndarray, others: np.ndarray, grid: Grid, thickness: fl
     open_edge = ndimage.binary_dilation(others, iterations=2)[*nearest]
     # Distances run between pixel centres, and the cavity's border lies beyond its outermost ones.
     return (distance <= thickness + 0.4 * min(grid.spacing)) & ~(cavity | others | open_edge)
+
+
+def open_at_base(cavity: np.ndarray, grid: Grid, thickness: float, apex: np.ndarray | None) -> Masks:
+    """A ventricle's cavity with a wall around it, up to the valve plane that cuts the cavity off."""
+    cavity = largest(cavity)
+    points = grid.position(np.argwhere(cavity))
+    reach = thickness + 2 * max(grid.spacing)
+    grid, box = grid.crop(points.min(axis=0) - reach, points.max(axis=0) + reach)
+    cavity = cavity[box]
+    normal, level, depth = _valve_plane(points, apex, max(grid.spacing))
+    nearest = ndimage.distance_transform_edt(~cavity, grid.spacing, return_distances=False, return_indices=True)
+    nodes = grid.nodes()
+    feet = nodes[*nearest]
+    over_valve = (feet @ normal > level - 2 * depth) & (unit(nodes - feet) @ normal > _TILT)
+    wall = grown_wall(cavity, np.zeros_like(cavity), grid, thickness) & (nodes @ normal <= level) & ~over_valve
+    return Masks.cropped(grid, wall, cavity)
+
+
+def _valve_plane(points: np.ndarray, apex: np.ndarray | None, step: float) -> tuple[np.ndarray, float, float]:
+    """The outward normal and the level of a cavity's flattest end, and the depth of the slab that measured it."""
+    points = points[:: len(points) // 20_000 + 1]
+    centre, ndim = points.mean(axis=0), points.shape[1]
+    axis = np.linalg.eigh(np.cov(points.T))[1][:, -1] if apex is None else unit(centre - apex)
+    depth = max(_SLAB * float(np.ptp(points @ axis)), 1.5 * step)
+    across = np.linalg.svd(axis[None])[2][1:]
+    slopes = np.stack(np.meshgrid(*[np.linspace(-0.9, 0.9, 73 if ndim == 2 else 19)] * (ndim - 1)), -1)
+    normals = unit(axis + slopes.reshape(-1, ndim - 1) @ across)
+    normals = normals[normals @ axis > _TILT]
+
+    def flattest(normals: np.ndarray) -> tuple[float, np.ndarray]:
+        heights = points @ normals.T
+        filled = (1 - (heights.max(axis=0) - heights) / depth).clip(0).sum(axis=0)
+        return filled.max(), normals[filled.argmax()]
+
+    (base, normal), (other, opposite) = flattest(normals), flattest(-normals)
+    if apex is None and max(base, other) < _FLATTER * min(base, other):
+        raise ValueError("Neither end of the cavity is flat, so its valve is unknown. Pass apex=, or label the atrium.")
+    normal = opposite if apex is None and other > base else normal
+    return normal, float((points @ normal).max()), depth
 
 
 def _held_by(wall: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -11,10 +11,10 @@ from scipy.spatial import KDTree
 from skimage.draw import polygon2mask
 
 from xstrain.geometry.canvas import CAVITY, MYOCARDIUM, Canvas
-from xstrain.geometry.terms import VIEWS
 from xstrain.geometry.vectors import Landmark, distances, dot, in_mm, turned, unit
 from xstrain.grid import Grid
 from xstrain.options import choose
+from xstrain.schema import VIEWS
 
 Contour: TypeAlias = xr.DataArray | pd.DataFrame | Mapping[str, Any] | Sequence[Landmark]
 _VERTICES = 240
@@ -36,6 +36,34 @@ def labels_from_contours(
     Its points are in order, in either direction, and a smooth curve is laid through them. On a stack or a volume
     they also have `z`, and each slice has one contour. Contours are closed in `"sax"` and `"3d"`, and otherwise run
     from hinge to hinge; `closed=False` is for a wall that is not a ring, such as the right ventricle's.
+
+    Parameters
+    ----------
+    sequence
+        The images that were traced.
+    endocardium, epicardium
+        The contours, in the sequence's coordinates.
+    view
+        `"3d"`, `"sax"`, `"a4c"`, `"a2c"` or `"a3c"`.
+    thickness
+        Of the wall, in place of an epicardium: in mm, or in pixels where the images have no spacing.
+    frame
+        The index of the frame that was traced.
+    closed
+        Whether the contours are rings, if not as the view implies.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labels on the sequence's grid, which remember the frame: 1 is the cavity and 2 the myocardium.
+
+    Examples
+    --------
+    >>> sequence = xstrain.open_sequence(np.zeros((2, 80, 80)), spacing=1.0)
+    >>> endocardium = {"y": [20, 40, 60, 40], "x": [40, 60, 40, 20]}
+    >>> labels = labels_from_contours(sequence, endocardium, view="sax", thickness=8)
+    >>> labels.sel(y=40, x=[40, 64, 75]).values.tolist()
+    [1, 2, 0]
     """
     choose("view", view, VIEWS)
     if (epicardium is None) == (thickness is None) or not (thickness is None or 0 < thickness < np.inf):
@@ -51,7 +79,7 @@ def labels_from_contours(
         if thickness is None and n not in outer:
             raise ValueError(f"The slice at z = {canvas.image['z'].values[n]:g} has an endocardium but no epicardium.")
         values[n] = filled(canvas.plane, points, outer.get(n, thickness or 0.0), closed)
-    return canvas.labels(values)
+    return canvas.labels(values).assign_attrs({} if thickness is None else {"epicardium_traced": 0})
 
 
 def filled(grid: Grid, endocardium: np.ndarray, outside: np.ndarray | float, closed: bool) -> np.ndarray:

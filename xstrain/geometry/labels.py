@@ -12,6 +12,7 @@ from xstrain.coordinates import SPACE, UNCALIBRATED, standardised, units
 from xstrain.geometry import completion
 from xstrain.geometry.masks import Masks, bounding_box, cut, share
 from xstrain.grid import Grid
+from xstrain.schema import ChamberSpec
 
 Values = int | Collection[int]
 _LARGE = 2**20  # voxels, above which labels are cropped before they are compared
@@ -68,8 +69,16 @@ def read_masks(values: np.ndarray, grid: Grid, myocardium: Values, cavity: Value
     return completion.with_cavity(masks)
 
 
-def grow_masks(values: np.ndarray, grid: Grid, cavity: Values | None, thickness: float, neighbours: int) -> Masks:
-    """The cavity, and a wall of even thickness where it meets no other label. It must meet `neighbours` of them."""
+def grow_masks(
+    values: np.ndarray,
+    grid: Grid,
+    cavity: Values | None,
+    thickness: float,
+    view: str,
+    chamber: ChamberSpec,
+    apex: np.ndarray | None,
+) -> Masks:
+    """The cavity, and a wall of even thickness that leaves its valve open, and the right ventricle's septum."""
     if cavity is None or not 0 < thickness < np.inf:
         raise ValueError("thickness= must be a positive length, and needs a cavity= to grow the wall around.")
     blood = _required(values, cavity, "cavity")
@@ -77,7 +86,10 @@ def grow_masks(values: np.ndarray, grid: Grid, cavity: Values | None, thickness:
     border = ndimage.binary_dilation(blood, iterations=2) & ~blood
     if others[border].mean() > 0.75:
         raise ValueError("Other labels surround the cavity. If they already have a wall, leave out thickness=.")
-    if len(np.unique(values[border & others])) < neighbours:
+    neighbours = len(np.unique(values[border & others]))
+    if chamber.aha_segments and view != "sax" and not neighbours:
+        return completion.open_at_base(blood, grid, thickness, apex)
+    if neighbours < chamber.free_wall_only + (view != "sax"):
         raise ValueError(
             "A wall grown around this cavity would cover its valve or the septum. Label what lies beyond them, "
             "or trace the wall and use xstrain.geometry.labels_from_contours."

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from xstrain.grid import Grid
 from xstrain.kernels import cells, separable
+from xstrain.schema import CHAMBERS
 
 MARGIN = 12.0  # mm of grid around the wall
 STEP = {2: 1.0, 3: 2.0}  # mm between nodes, in a plane and in a volume
@@ -37,7 +38,9 @@ class Masks(NamedTuple):
     def scale(self, view: str, chamber: str, calibrated: bool) -> float:
         """Coordinate units per mm of an adult heart."""
         slices = list(zip(self.wall, self.cavity, strict=True)) if self.wall.ndim > self.grid.ndim else [self[1:]]
-        if chamber == "rv":  # of its cavity, a tracing may hold only the sliver between the wall and its chord
+        if CHAMBERS[
+            chamber
+        ].free_wall_only:  # of its cavity, a tracing may hold only the sliver between the wall and its chord
             points = (np.argwhere(wall) * self.grid.spacing for wall, _ in slices if wall.any())
             ratio = max(float(np.sqrt(each.var(axis=0).sum())) for each in points) / FREE_WALL
         else:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from xstrain.geometry.terms import LEVELS, MODELS
 from xstrain.options import choose
+from xstrain.schema import CHAMBERS, chamber_of
 
 _TURN = np.arange(361)
 _SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
@@ -15,9 +16,27 @@ _FOUR = ("anterior", "septal", "inferior", "lateral")
 
 
 def segment_names(model: int = 17, chamber: str = "lv") -> dict[int, str]:
-    """The name of each segment number in the model of 16, 17 or 18 segments."""
+    """The name of each segment number in the model of 16, 17 or 18 segments.
+
+    Parameters
+    ----------
+    model
+        16, 17 or 18.
+    chamber
+        `"rv"` gives the thirds of the right ventricle's free wall instead.
+
+    Returns
+    -------
+    dict
+        From numbers, which start at 1, to names.
+
+    Examples
+    --------
+    >>> segment_names()[9]
+    'mid inferoseptal'
+    """
     choose("model", model, MODELS)
-    if chamber == "rv":
+    if CHAMBERS[chamber].free_wall_only:
         return {n: f"{level} free wall" for n, level in enumerate(LEVELS, 1)}
     rings = zip(LEVELS, (_SIX, _SIX, _SIX if model == 18 else _FOUR), strict=True)
     names = [f"{level} {wall}" for level, walls in rings for wall in walls] + ["apex"] * (model == 17)
@@ -28,12 +47,30 @@ def segment_map(anatomy: xr.Dataset, model: int = 17) -> xr.DataArray:
     """The segment number at each node of an anatomy or a motion.
 
     The models of 16 and 18 segments have no cap: their apical segments meet at the tip.
+
+    Parameters
+    ----------
+    anatomy
+        One whose orientation, and in a short-axis slice whose level, is known.
+    model
+        16, 17 or 18.
+
+    Returns
+    -------
+    xarray.DataArray
+        On the anatomy's grid. Outside the wall, it is the segment of the nearest wall.
+
+    Examples
+    --------
+    >>> labels = xstrain.phantom.simulate("cine", "a4c", frames=2).labels
+    >>> int(segment_map(xstrain.anatomy(labels, view="a4c", mirrored=False), model=16).max())
+    16
     """
     choose("model", model, MODELS)
     if "aha" not in anatomy:
         raise ValueError(f"This anatomy has no segments. {_missing(anatomy)} Global strain needs no segments.")
     aha = anatomy["aha"]
-    if model == 17 or anatomy.attrs.get("chamber", "lv") != "lv":
+    if model == 17 or not chamber_of(anatomy).aha_segments:
         return aha
     height, angle = (anatomy[name].transpose(*aha.dims).values for name in ("height", "angle"))
     return aha.copy(data=numbers(height, angle, model))
@@ -48,10 +85,10 @@ def level_height(level: object) -> float:
 
 def field(fields: Mapping[str, np.ndarray], chamber: str) -> dict[str, np.ndarray]:
     """The variable `aha`, if an anatomy's other fields settle it."""
-    height = fields["height"]
-    if np.isnan(height.flat[0]) or not (chamber == "rv" or "angle" in fields):
+    height, free_wall = fields["height"], CHAMBERS[chamber].free_wall_only
+    if np.isnan(height.flat[0]) or not (free_wall or "angle" in fields):
         return {}
-    if chamber == "rv":
+    if free_wall:
         return {"aha": (thirds(height).clip(0, 2) + 1).astype(np.uint8)}
     return {"aha": numbers(height, fields["angle"])}
 
@@ -75,13 +112,13 @@ def thirds(height: np.ndarray) -> np.ndarray:
 
 
 def _missing(anatomy: xr.Dataset) -> str:
-    view, chamber = anatomy.attrs.get("view"), anatomy.attrs.get("chamber", "lv")
+    view, chamber = anatomy.attrs.get("view"), chamber_of(anatomy)
     if view is None:
         return "Pass an anatomy to track()."
-    if chamber == "la":
-        return "The left atrium is measured as one wall."
+    if not (chamber.aha_segments or chamber.free_wall_only):
+        return f"The {chamber.title} is measured as one wall."
     needs = []
-    if "angle" not in anatomy and chamber == "lv":
+    if "angle" not in anatomy and chamber.aha_segments:
         both = "anterior_insertion= and inferior_insertion="
         needs.append(both if view in ("3d", "sax") else "left_wall=, right_ventricle= or mirrored=")
     if anatomy["height"].isnull().all():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xstrain.geometry import views
-from xstrain.geometry.orientation import Clues
+from xstrain.geometry.orientation import Orientation
 from xstrain.geometry.segments import level_height
 
 _SHORTEST = 36.0  # mm: fewer slices than span this cannot be taken for a whole ventricle
@@ -22,11 +22,11 @@ class Stack(NamedTuple):
     rings: dict[int, views.Chamber]
 
     @classmethod
-    def fit(cls, setting: views.Setting, z: np.ndarray, wall: np.ndarray, cavity: np.ndarray) -> "Stack":
+    def fit(cls, spec: views.WallSpec, z: np.ndarray, wall: np.ndarray, cavity: np.ndarray) -> "Stack":
         rings, faults = {}, {}
         for n in np.flatnonzero(wall.any(axis=(1, 2)) & cavity.any(axis=(1, 2))).tolist():
             try:
-                rings[n] = views.Chamber(setting, wall[n], cavity[n])
+                rings[n] = views.Chamber(spec, wall[n], cavity[n])
             except ValueError as fault:
                 faults[n] = fault
         if len(faults) >= len(rings):
@@ -40,7 +40,7 @@ class Stack(NamedTuple):
 
     def fields(
         self,
-        clues: Clues,
+        orientation: Orientation,
         right_ventricle: np.ndarray | None,
         levels: Sequence[str | None] | None,
         apex: float | None,
@@ -57,14 +57,14 @@ class Stack(NamedTuple):
         if right_ventricle is not None:
             candidates = numbers[right_ventricle[numbers].max(axis=(1, 2)) > 0.5]
         middle = self.z[numbers].mean() if marked is None else marked
-        bearings = None
+        angular = None
         if len(candidates):
             # The pair of slices about the middle is told apart by size, which does not depend on their order.
             n = min(candidates, key=lambda n: (round(abs(self.z[n] - middle), 3), -rings[n].tissues.cavity.sum()))
             septum = None if right_ventricle is None else rings[n].grid.nodes()[right_ventricle[n] > 0.5]
-            bearings = views.slice_compass(rings[n], clues._replace(right_ventricle=septum))
+            angular = views.slice_axes(rings[n], orientation._replace(right_ventricle=septum))
 
-        known = {n: views.short_axis(ring, heights[n], bearings) for n, ring in rings.items()}
+        known = {n: views.short_axis(ring, heights[n], angular, orientation.handedness) for n, ring in rings.items()}
         nearest = numbers[np.abs(numbers - np.arange(len(self.z))[:, None]).argmin(axis=1)]
         fields = {name: np.stack([known[n][name] for n in nearest]) for name in known[numbers[0]]}
         for name in ("wall", "cavity"):
@@ -74,7 +74,7 @@ class Stack(NamedTuple):
     def _heights(self, apex: float | None) -> np.ndarray:
         """Each slice's height, if the rings span the ventricle and it is clear which end is which. Otherwise NaN."""
         first, last = min(self.rings), max(self.rings)
-        count, scale = last - first + 1, self.rings[first].setting.scale
+        count, scale = last - first + 1, self.rings[first].spec.scale
         heights = (np.arange(len(self.z)) - first + 0.5) / count
         areas = np.array([ring.tissues.cavity.sum() for ring in self.rings.values()])
         if len(areas) < 3 or count * (self.z[1] - self.z[0]) < _SHORTEST * scale:

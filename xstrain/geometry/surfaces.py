@@ -10,7 +10,7 @@ from xstrain.grid import Grid
 from xstrain.kernels import cloud
 
 SMOOTHING = 9.0  # mm: the radius of the patch of surface that sets a normal
-_CUT = 0.75  # where the outline's normal and the endocardium's have a lower cosine, the wall was cut off
+_CUT = 0.75  # where the border's normal and the endocardium's have a lower cosine, the wall was cut off
 
 
 class Facets(NamedTuple):
@@ -51,7 +51,7 @@ class Facets(NamedTuple):
         return grid.position(self.points[:, -grid.ndim :])
 
 
-class Outline(NamedTuple):
+class Borders(NamedTuple):
     """The borders between blood, muscle and what surrounds them."""
 
     inner: Facets
@@ -59,7 +59,7 @@ class Outline(NamedTuple):
     opening: Facets  # of the cavity, where no wall covers it
 
     @classmethod
-    def of(cls, tissues: Tissues) -> "Outline":
+    def of(cls, tissues: Tissues) -> "Borders":
         wall, cavity, muscle, blood = tissues
         found = cloud.crossings(_volume(muscle + np.uint8(2) * blood), _volume(wall), _volume(cavity))
         found = found[np.lexsort((found[:, 2], found[:, 6]))]
@@ -74,35 +74,35 @@ class Outline(NamedTuple):
         return len(self.inner.points) / max(len(self.inner.points) + len(self.opening.points), 1)
 
 
-class Shell(NamedTuple):
+class Surfaces(NamedTuple):
     """The wall's shape at the nodes of a grid. Lengths are in mm."""
 
-    lining: np.ndarray  # points of the endocardium
+    endocardial: np.ndarray  # points of the endocardium
     endocardium: np.ndarray
     epicardium: np.ndarray
     depth: np.ndarray
     radial: np.ndarray  # (*space, axis)
 
     @classmethod
-    def fit(cls, grid: Grid, outline: Outline, smoothing: float) -> "Shell":
+    def fit(cls, grid: Grid, borders: Borders, smoothing: float) -> "Surfaces":
         step = grid.spacing[0]
-        lining = outline.inner.smoothed(smoothing / step)
-        inner, inner_normal = lining.field(grid.shape)
-        covering = _without_cut_ends(outline, inner, inner_normal).smoothed(smoothing / step)
-        outer, outer_normal = covering.field(grid.shape)
+        endocardial = borders.inner.smoothed(smoothing / step)
+        inner, inner_normal = endocardial.field(grid.shape)
+        epicardial = _without_cut_ends(borders, inner, inner_normal).smoothed(smoothing / step)
+        outer, outer_normal = epicardial.field(grid.shape)
         # The surfaces' continuations may cross, far from any wall.
         outer = np.minimum(outer, inner - np.float32(0.5))
         radial = np.stack([grid.smooth(part, step) for part in inner_normal + outer_normal])
         radial[-1] += np.float32(1e-12)  # at the very centre any direction will do
         radial /= np.sqrt(np.einsum("i...,i...->...", radial, radial))
         radial = radial.transpose(*range(1, radial.ndim), 0)
-        return cls(lining.positions(grid), inner * step, outer * step, inner / (inner - outer), radial)
+        return cls(endocardial.positions(grid), inner * step, outer * step, inner / (inner - outer), radial)
 
 
-def _without_cut_ends(outline: Outline, distance: np.ndarray, normal: np.ndarray) -> Facets:
+def _without_cut_ends(borders: Borders, distance: np.ndarray, normal: np.ndarray) -> Facets:
     """The epicardium: the wall's outer border, less the faces where it ends at the valve."""
-    outer = outline.outer
-    if not len(outline.opening.points):
+    outer = borders.outer
+    if not len(borders.opening.points):
         return outer
     nodes = tuple(np.rint(outer.points[:, -distance.ndim :]).astype(int).T)
     across = np.zeros_like(outer.points)
@@ -110,7 +110,7 @@ def _without_cut_ends(outline: Outline, distance: np.ndarray, normal: np.ndarray
     gaps = distance[nodes]
     thickness, feet = max(float(gaps.sum()) / len(gaps), 1.0), outer.points - gaps[:, None] * across
     askew = dot(unit(outer.sums(outer.vectors, 2.0)), across) < _CUT
-    ends = outer.where(askew & outline.opening.near(feet, max(thickness, 3.0)))
+    ends = outer.where(askew & borders.opening.near(feet, max(thickness, 3.0)))
     kept = ~ends.near(outer.points, 2.0)  # the corner is rounded
     return outer.where(kept) if kept.any() else outer
 

@@ -1,8 +1,9 @@
-"""The views, chambers and parts of a wall, by name. It imports nothing, so the command can list them at once."""
+"""The parts of a wall and the ways to divide it, by name."""
 
-APICAL_VIEWS = ("a4c", "a2c", "a3c")
-VIEWS = ("3d", "sax", *APICAL_VIEWS)
-CHAMBERS = {"lv": VIEWS, "rv": ("sax", "a4c"), "la": ("3d", *APICAL_VIEWS)}  # with the views of each
+from xstrain.schema import APICAL_VIEWS as APICAL_VIEWS
+from xstrain.schema import CHAMBERS as CHAMBERS
+from xstrain.schema import VIEWS as VIEWS
+
 RADIALS = ("distance", "polar")  # the ways to set the directions
 MODELS = (16, 17, 18)
 LEVELS = {"basal": 1 / 6, "mid": 1 / 2, "apical": 5 / 6}  # the height of each third's middle

@@ -6,22 +6,23 @@ import numpy as np
 
 from xstrain.geometry import checks
 from xstrain.geometry.axis import LongAxis, valve
-from xstrain.geometry.orientation import LEFT_WALL, Clues, Compass, compass, leftwards
-from xstrain.geometry.surfaces import Outline, Shell
+from xstrain.geometry.orientation import LEFT_WALL, AngularAxes, Orientation, angular_axes, leftwards
+from xstrain.geometry.surfaces import Borders, Surfaces
 from xstrain.geometry.tissues import Tissues
 from xstrain.geometry.vectors import distances, ramp, turned, unit
 from xstrain.grid import Grid
+from xstrain.schema import ChamberSpec
 
 Fields = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Setting:
+class WallSpec:
     """What a wall is said to be, and how to describe it."""
 
     grid: Grid
     view: str
-    chamber: str
+    chamber: ChamberSpec
     scale: float
     smoothing: float  # in the grid's units
     polar: bool
@@ -32,12 +33,12 @@ class Setting:
 class Chamber:
     """One wall and its cavity, in a slice or a volume."""
 
-    def __init__(self, setting: Setting, wall: np.ndarray, cavity: np.ndarray) -> None:
-        self.setting, self.grid = setting, setting.grid
+    def __init__(self, spec: WallSpec, wall: np.ndarray, cavity: np.ndarray) -> None:
+        self.spec, self.grid = spec, spec.grid
         self.tissues = Tissues.tidied(wall, cavity)
-        self.outline = Outline.of(self.tissues)
-        checks.shape(self.outline, setting.view, setting.chamber, setting.grown, bool(len(setting.edge)))
-        self.shell = Shell.fit(self.grid, self.outline, setting.smoothing)
+        self.borders = Borders.of(self.tissues)
+        checks.shape(self.borders, spec.view, spec.chamber, spec.grown, bool(len(spec.edge)))
+        self.surfaces = Surfaces.fit(self.grid, self.borders, spec.smoothing)
 
     @property
     def centre(self) -> np.ndarray:
@@ -46,46 +47,48 @@ class Chamber:
         return np.array([cavity.sum(axis=1) @ y, cavity.sum(axis=0) @ x]) / cavity.sum()
 
     def long_axis(self, apex: np.ndarray | None) -> LongAxis:
-        lining = self.shell.lining
-        if self.setting.chamber == "rv":  # a traced wall's cavity is a sliver, which thins out before the wall ends
-            feet = self.grid.nodes() - self.shell.endocardium[..., None] * self.shell.radial
+        endocardial = self.surfaces.endocardial
+        if self.spec.chamber.free_wall_only:  # a traced wall's cavity is a sliver, which thins out before the wall ends
+            feet = self.grid.nodes() - self.surfaces.endocardium[..., None] * self.surfaces.radial
             return LongAxis.along_free_wall(feet[self.tissues.muscle], self.centre, apex)
-        base, gap = valve(self.grid, self.outline.opening, self.setting.scale)
-        if self.setting.chamber == "lv":
-            checks.closed_apex(gap, bool(len(self.setting.edge)))
+        base, gap = valve(self.grid, self.borders.opening, self.spec.scale)
+        if not self.spec.chamber.fills_in_systole:
+            checks.closed_apex(gap, bool(len(self.spec.edge)))
         elif self.grid.ndim == 2:  # in a volume, veins open the atrium's roof
-            checks.closed_roof(gap, distances(self.setting.edge, base) / self.setting.scale)
-        axis = LongAxis.towards_tip(base, lining)
+            checks.closed_roof(gap, distances(self.spec.edge, base) / self.spec.scale)
+        axis = LongAxis.towards_tip(base, endocardial)
         if apex is None:
             return axis
         if (apex - axis.base) @ axis.direction < axis.length / 2:
             raise ValueError("apex lies nearer to the wall's open end than to its closed one.")
-        return LongAxis(axis.base, lining[distances(lining, apex).argmin()])
+        return LongAxis(axis.base, endocardial[distances(endocardial, apex).argmin()])
 
     def radial(self, centre: np.ndarray, axis: np.ndarray | None = None) -> np.ndarray:
         """Outward unit vectors: the wall's normals, or for polar directions, away from a point or a line."""
-        if not self.setting.polar:
-            return self.shell.radial
-        offsets = self.grid.nodes() - centre + 1e-6 * self.shell.radial
+        if not self.spec.polar:
+            return self.surfaces.radial
+        offsets = self.grid.nodes() - centre + 1e-6 * self.surfaces.radial
         return unit(offsets if axis is None else offsets - (offsets @ axis)[..., None] * axis).astype(np.float32)
 
     def fields(self, basis: np.ndarray, height: np.ndarray, angle: np.ndarray | None) -> Fields:
         fields = {"wall": self.tissues.wall, "cavity": self.tissues.cavity}
-        fields |= {name: getattr(self.shell, name) for name in ("endocardium", "epicardium", "depth")}
+        fields |= {name: getattr(self.surfaces, name) for name in ("endocardium", "epicardium", "depth")}
         return fields | {"basis": basis, "height": height} | ({} if angle is None else {"angle": angle})
 
 
-def volume(chamber: Chamber, axis: LongAxis, clues: Clues) -> Fields:
-    checks.insertions(clues, chamber.grid, chamber.shell.endocardium)
-    clues = clues.along_septum(chamber.grid, chamber.shell.epicardium)
-    if clues.right_ventricle is not None:  # towards the base the outflow tract wraps round the anterior wall
-        middle = np.abs((clues.right_ventricle - axis.base) @ axis.direction / axis.length - 0.5) < 0.25
-        clues = clues._replace(right_ventricle=clues.right_ventricle[middle] if middle.any() else clues.right_ventricle)
-    bearings = compass(clues, axis.base, axis.direction)
-    if bearings:
-        hand = np.sign(np.cross(*bearings) @ axis.direction)
+def volume(chamber: Chamber, axis: LongAxis, orientation: Orientation) -> Fields:
+    checks.insertions(orientation, chamber.grid, chamber.surfaces.endocardium)
+    orientation = orientation.along_septum(chamber.grid, chamber.surfaces.epicardium)
+    if orientation.right_ventricle is not None:  # towards the base the outflow tract wraps round the anterior wall
+        middle = np.abs((orientation.right_ventricle - axis.base) @ axis.direction / axis.length - 0.5) < 0.25
+        orientation = orientation._replace(
+            right_ventricle=orientation.right_ventricle[middle] if middle.any() else orientation.right_ventricle
+        )
+    angular = angular_axes(orientation, axis.base, axis.direction)
+    if angular:
+        hand = np.sign(np.cross(*angular) @ axis.direction)
     else:  # (z, y, x) is left-handed where (x, y, z) is right-handed
-        hand = -1 if clues.patient is None else np.sign(np.linalg.det(clues.patient))
+        hand = -orientation.handedness if orientation.patient is None else np.sign(np.linalg.det(orientation.patient))
 
     radial = chamber.radial(axis.base, axis.direction)
     along, outwards = axis.direction.astype(np.float32), np.moveaxis(radial, -1, 0)
@@ -94,38 +97,36 @@ def volume(chamber: Chamber, axis: LongAxis, clues: Clues) -> Fields:
     around /= np.sqrt((around * around).sum(axis=0))
     parts = np.stack([outwards, np.float32(hand) * around, _cross(outwards, around)])
     basis = np.ascontiguousarray(parts.transpose(2, 3, 4, 0, 1))
-    return chamber.fields(
-        basis, axis.height(chamber.grid), bearings.angle(chamber.grid, axis.base) if bearings else None
-    )
+    return chamber.fields(basis, axis.height(chamber.grid), angular.angle(chamber.grid, axis.base) if angular else None)
 
 
-def long_axis_view(chamber: Chamber, axis: LongAxis, clues: Clues) -> Fields:
-    grid, view, across = chamber.grid, chamber.setting.view, turned(axis.direction)
+def long_axis_view(chamber: Chamber, axis: LongAxis, orientation: Orientation) -> Fields:
+    grid, view, across = chamber.grid, chamber.spec.view, turned(axis.direction)
     height, angle = axis.height(grid), None
-    if chamber.setting.chamber == "rv":  # one wall, on one side of its cavity
-        side = np.float32(np.sign((chamber.shell.lining.mean(axis=0) - chamber.centre) @ across))
-        return chamber.fields(_plane_basis(chamber.shell.radial, -side), height, angle)
+    if chamber.spec.chamber.free_wall_only:  # one wall, on one side of its cavity
+        side = np.float32(np.sign((chamber.surfaces.endocardial.mean(axis=0) - chamber.centre) @ across))
+        return chamber.fields(_plane_basis(chamber.surfaces.radial, -side), height, angle)
 
     sides = np.copysign(np.float32(1), ramp(grid, axis.base, across))
-    left = leftwards(clues, axis, view) if chamber.setting.chamber == "lv" else None
+    left = leftwards(orientation, axis, view) if chamber.spec.chamber.aha_segments else None
     if left is not None:
         walls = np.array([LEFT_WALL[view], (LEFT_WALL[view] + 180) % 360], np.float32)
         angle = np.where((sides > 0) == (left @ across > 0), walls[0], walls[1])
     return chamber.fields(_plane_basis(chamber.radial(axis.base, axis.direction), -sides), height, angle)
 
 
-def short_axis(chamber: Chamber, height: float, bearings: Compass | None) -> Fields:
+def short_axis(chamber: Chamber, height: float, angular: AngularAxes | None, handedness: float) -> Fields:
     grid, centre = chamber.grid, chamber.centre
-    hand = np.float32(np.sign(turned(bearings.zero) @ bearings.quarter) if bearings else 1)
+    hand = np.float32(np.sign(turned(angular.zero) @ angular.quarter) if angular else handedness)
     basis = _plane_basis(chamber.radial(centre), hand)
     return chamber.fields(
-        basis, np.full(grid.shape, height, np.float32), bearings.angle(grid, centre) if bearings else None
+        basis, np.full(grid.shape, height, np.float32), angular.angle(grid, centre) if angular else None
     )
 
 
-def slice_compass(chamber: Chamber, clues: Clues) -> Compass | None:
-    checks.insertions(clues, chamber.grid, chamber.shell.endocardium)
-    return compass(clues.along_septum(chamber.grid, chamber.shell.epicardium), chamber.centre)
+def slice_axes(chamber: Chamber, orientation: Orientation) -> AngularAxes | None:
+    checks.insertions(orientation, chamber.grid, chamber.surfaces.endocardium)
+    return angular_axes(orientation.along_septum(chamber.grid, chamber.surfaces.epicardium), chamber.centre)
 
 
 def _plane_basis(radial: np.ndarray, hand: np.ndarray | np.float32) -> np.ndarray:

@@ -32,8 +32,31 @@ def labels_from_watershed(
 ) -> xr.DataArray:
     """Labels of one short-axis cine slice, from a click in the left ventricle's blood.
 
-    A second click, in the `wall`, gives the grey level of muscle where the first alone fails.
-    Papillary muscles count as cavity. `scale` is the heart's size as a share of an adult's.
+    Papillary muscles count as cavity.
+
+    Parameters
+    ----------
+    sequence
+        One slice of cine MRI.
+    cavity
+        A point in the blood, such as `{"y": 75.0, "x": 0.0}`.
+    wall
+        A point in the wall. It gives the grey level of muscle, where the first click alone fails.
+    frame
+        The index of the frame to segment.
+    scale
+        The heart's size as a share of an adult's.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labels on the sequence's grid, which remember the frame: 1 is the cavity and 2 the myocardium.
+
+    Examples
+    --------
+    >>> sequence = xstrain.phantom.simulate("cine", "sax", frames=2).sequence
+    >>> np.unique(labels_from_watershed(sequence, {"y": 75.0, "x": 0.0})).tolist()
+    [0, 1, 2]
     """
     canvas = Canvas(sequence, frame)
     clicks = canvas.point(cavity, "cavity"), None if wall is None else canvas.point(wall, "wall")

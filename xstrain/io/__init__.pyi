@@ -3,6 +3,7 @@ from .challenges import read_acdc as read_acdc
 from .challenges import read_camus as read_camus
 from .fields import to_itk as to_itk
 from .labels import open_labels as open_labels
+from .labels import open_landmarks as open_landmarks
 from .listing import list_series as list_series
 from .paraview import to_paraview as to_paraview
 from .scan import UnreadableFileError as UnreadableFileError

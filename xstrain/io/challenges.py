@@ -37,9 +37,27 @@ class Exam(NamedTuple):
 
 
 def read_camus(folder: Source, view: str = "a4c", **options: Any) -> Exam:
-    """One view, `"a4c"` or `"a2c"`, of a CAMUS patient. `options` go to `xstrain.anatomy`.
+    """One view of a CAMUS patient.
 
     The sequence runs from end-diastole to end-systole. Some are stored the other way round, and are reversed.
+
+    Parameters
+    ----------
+    folder
+        One patient's NIfTI and .cfg files.
+    view
+        `"a4c"` or `"a2c"`.
+    **options
+        For `xstrain.anatomy`.
+
+    Returns
+    -------
+    Exam
+        The sequence, the anatomy at end-diastole, and the metadata.
+
+    Examples
+    --------
+    >>> sequence, anatomy, metadata = read_camus("patient0009", view="a2c")  # doctest: +SKIP
     """
     if view not in CAMUS_VIEWS:
         raise ValueError(f"CAMUS has the views 'a4c' and 'a2c', not {view!r}.")
@@ -55,9 +73,25 @@ def read_camus(folder: Source, view: str = "a4c", **options: Any) -> Exam:
 
 
 def read_acdc(folder: Source, **options: Any) -> Exam:
-    """The short-axis stack of an ACDC patient. `options` go to `xstrain.anatomy`.
+    """The short-axis stack of an ACDC patient.
 
     ACDC has no frame times, and most of its files no orientation: for segments, pass `anterior_insertion=`.
+
+    Parameters
+    ----------
+    folder
+        One patient's NIfTI files and Info.cfg.
+    **options
+        For `xstrain.anatomy`.
+
+    Returns
+    -------
+    Exam
+        The sequence, the anatomy at end-diastole, and the metadata.
+
+    Examples
+    --------
+    >>> sequence, anatomy, metadata = read_acdc("patient001")  # doctest: +SKIP
     """
     folder = existing(folder)
     sequence = open_sequence(_one(folder, "*_4d"), "cine")

@@ -18,19 +18,34 @@ ENDINGS = (".nrrd", ".mha", ".nii", ".nii.gz")
 def to_itk(
     motion: xr.Dataset, path: Source, *, frame: int | None = None, flat: bool = False, overwrite: bool = False
 ) -> list[Path]:
-    """Write displacement fields in LPS mm, placed over the file that the sequence came from. Returns their paths.
+    """Write displacement fields in LPS mm, placed over the file that the sequence came from.
 
     As an ITK transform, a field takes points of the reference frame to its own frame. Resampling that frame through
     it therefore gives the reference frame.
 
     Parameters
     ----------
+    motion
+        One subject's, with a spacing in mm.
     path
         Ending in .nrrd, .mha, .nii or .nii.gz. Each frame's index is added to the name: `field_007.nrrd`.
     frame
         The index of the only frame to write, to `path` itself.
     flat
         Write 2-D fields, for 2-D ITK images. Otherwise a slice is written as a thin volume, as 3D Slicer needs.
+    overwrite
+        Whether to replace files that are there.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The files, in the order of the frames.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("cine", "sax", frames=2).motion
+    >>> [path.name for path in to_itk(motion, "field.nrrd")]
+    ['field_000.nrrd', 'field_001.nrrd']
     """
     with needing("itk"):
         import SimpleITK as sitk

@@ -1,6 +1,7 @@
-"""`open_labels`: a segmentation, on its sequence's grid."""
+"""`open_labels`: a segmentation or a tracing, on its sequence's grid."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,55 +10,122 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE
+from xstrain.geometry.vectors import in_mm
 from xstrain.io import arrays, calibration, folders, formats, lazy, stored
 from xstrain.io.alignment import on_grid
 from xstrain.io.calibration import Spacing
 from xstrain.io.formats import Source
 from xstrain.io.scan import AXES, Choice, Scan, blaming
+from xstrain.io.tracings import drawing, slicer
 
 
 def open_labels(
-    source: Source | np.ndarray,
+    source: Source | Sequence[Source] | np.ndarray,
     like: xr.DataArray | None = None,
     *,
     frame: int | None = None,
     spacing: Spacing | None = None,
     series: str | None = None,
+    images: Source | None = None,
 ) -> xr.DataArray:
-    """Read a label image, with dims `[z], y, x`.
+    """Read a label image, or draw another program's tracing as one.
 
     Parameters
     ----------
     source
-        A file in any format of `open_sequence`, a PNG, or an array laid out like a frame of `like`.
+        A file in any format of `open_sequence`, or an array laid out like a frame of `like`. Or a tracing: DICOM SEG
+        or RTSTRUCT, a cvi42 workspace, or 3D Slicer's markups, of which a list may give one file for each curve.
     like
         The sequence that the labels were drawn on. They get its coordinates, even if they were saved flipped,
-        transposed or cropped. Labels that lie on another grid are refused, never resampled.
+        transposed or cropped. Labels that lie on another grid are refused, never resampled. Tracings need it.
     frame
         The index of the frame that they were drawn on, which `anatomy` then takes for its reference. If the file
-        has labels for every frame, it picks that one's; those of a 2-D loop, saved as a volume, also need `like`.
+        has labels for several frames, it picks that one's; those of a 2-D loop, saved as a volume, also need `like`.
     spacing
         In mm, in place of the file's, as for `open_sequence`.
     series
-        The array's name, in a file that holds several.
+        The array's name, in a file that holds several. In a tracing, a part of the names of the regions to take.
+    images
+        The DICOM folder that a tracing refers to, if `like` was not opened from it.
+
+    Returns
+    -------
+    xarray.DataArray
+        With dims `[z], y, x`. Where the file names its regions, `attrs["legend"]` says which value each has.
+
+    Examples
+    --------
+    >>> sequence = xstrain.open_sequence(np.zeros((20, 64, 48)), spacing=1.5)
+    >>> np.save("labels.npy", np.ones((64, 48)))
+    >>> labels = open_labels("labels.npy", like=sequence, frame=3)
+    >>> labels.attrs["frame"], float(labels["x"][1])
+    (3, 1.5)
     """
     if like is not None and not (isinstance(like, xr.DataArray) and {"y", "x"} <= set(like.dims)):
         raise TypeError("like= must be the sequence, as open_sequence returns it.")
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the array"
-    if not isinstance(source, str | os.PathLike):
+    named: Any = source if isinstance(source, list | tuple) and len(source) else [source]
+    name, notes = "the array", {}
+    if not all(isinstance(each, str | os.PathLike) for each in named):
         with blaming(name):
             labels = _from_array(source, like, spacing)
-    elif formats.is_store(source):
-        labels = stored.overridden(stored.variable(source, series or "labels", timed=False), None, spacing, None)
+    elif formats.is_store(name := os.fspath(named[0])):
+        labels = stored.overridden(stored.variable(name, series or "labels", timed=False), None, spacing, None)
     else:
-        path = formats.existing(source)
+        path, *others = map(formats.existing, named)
         with blaming(path):
-            labels = _labelled(folders.scan(path, [path], Choice(series, blank=False)), path, like, spacing)
+            if drawing.is_tracing(path):
+                return _drawn([path, *others], like, frame, series, images)
+            if others:
+                raise ValueError("only markups come as a list. Open each label image apart.")
+            scan = folders.scan(path, [path], Choice(series, blank=False))
+            scan, notes = slicer.without_layers(scan, path) if formats.reader(path) == "nrrd" else (scan, {})
+            labels = _labelled(scan, path, like, spacing)
     with blaming(name):
         labels = _whole_numbers(_one_frame(labels, frame, like))
         frame = labels.attrs.get("frame") if frame is None else frame
         labels = labels if like is None else on_grid(labels, like)
-    return labels if frame is None else labels.assign_attrs(frame=frame)
+    return labels.assign_attrs(notes if frame is None else notes | {"frame": frame})
+
+
+def open_landmarks(source: Source, like: xr.DataArray) -> dict[str, dict[str, float]]:
+    """Read the points of a 3D Slicer markups file, as `anatomy` takes them.
+
+    Parameters
+    ----------
+    source
+        A .mrk.json or .fcsv file.
+    like
+        The sequence that they were placed on.
+
+    Returns
+    -------
+    dict
+        The sequence's coordinates of each point, by its label.
+
+    Examples
+    --------
+    >>> markup = '{"type": "Fiducial", "controlPoints": [{"label": "apex", "position": [30, 12, 0]}]}'
+    >>> _ = Path("points.mrk.json").write_text(f'{{"markups": [{markup}]}}')
+    >>> open_landmarks("points.mrk.json", like=xstrain.open_sequence(np.zeros((20, 64, 48)), spacing=1.5))
+    {'apex': {'y': 12.0, 'x': 30.0}}
+    """
+    dims = [dim for dim in SPACE if dim in like.dims]
+    with blaming(path := formats.existing(source)):
+        points = slicer.landmarks(path)
+    places = drawing.in_coordinates(np.reshape([*points.values()], (-1, 3)), like)[:, -len(dims) :] / in_mm(like, dims)
+    return {label: dict(zip(dims, place.tolist(), strict=True)) for label, place in zip(points, places, strict=True)}
+
+
+def _drawn(
+    paths: list[Path], like: xr.DataArray | None, frame: int | None, named: str | None, images: Source | None
+) -> xr.DataArray:
+    if like is None:
+        raise ValueError("a tracing or a DICOM segmentation needs the sequence that it was drawn on. Pass like=.")
+    opened = Path(like.encoding.get("source", ""))
+    from_dicom = "source" in like.encoding and opened.exists() and not formats.reader(opened)
+    return drawing.labels(
+        paths, like, frame, named, formats.existing(images) if images else opened if from_dicom else None
+    )
 
 
 def _from_array(values: Any, like: xr.DataArray | None, spacing: Spacing | None) -> xr.DataArray:

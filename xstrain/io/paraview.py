@@ -25,6 +25,26 @@ def to_paraview(motion: xr.Dataset, path: Source, *, overwrite: bool = False) ->
     """Write the wall at every frame: a .pvd file to open, and a .vtu file beside it for each frame.
 
     Each node that is mostly wall is a cell, with its strains in percent and its segment. Points are in LPS mm.
+
+    Parameters
+    ----------
+    motion
+        One subject's.
+    path
+        Ending in .pvd.
+    overwrite
+        Whether to replace files that are there.
+
+    Returns
+    -------
+    pathlib.Path
+        The .pvd file.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("cine", "sax", frames=2).motion
+    >>> sorted(path.name for path in to_paraview(motion, "wall.pvd").parent.iterdir())
+    ['wall.pvd', 'wall_000.vtu', 'wall_001.vtu']
     """
     path = Path(path).expanduser()
     if path.suffix != ".pvd":

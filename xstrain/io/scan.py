@@ -129,7 +129,7 @@ def blaming(path: Path | str, passing: type[Exception] = UnreadableFileError) ->
     """Put the file's name on whatever goes wrong. Decoders raise all sorts of errors on damaged input."""
     try:
         yield
-    except (passing, UnreadableFileError, ImportError, FileNotFoundError, PermissionError, MemoryError):
+    except (passing, UnreadableFileError, ImportError, FileNotFoundError, PermissionError, MemoryError, Warning):
         raise
     except Exception as error:
         cause, (*_, (raiser, _)) = str(error).strip() or type(error).__name__, walk_tb(error.__traceback__)

@@ -68,6 +68,18 @@ def open_all(source: Source, modality: str | None = None) -> list[Series]:
 def pick(found: Sequence[Series], series: int | str) -> Series:
     """The one of `open_all`'s results that a row or a description names, as `series=` does in `open_sequence`.
 
+    Parameters
+    ----------
+    found
+        What `open_all` returned.
+    series
+        A row of `list_series`, or its description, or a part of it that no other has.
+
+    Returns
+    -------
+    Series
+        That one. If none or several fit, a `ValueError` is raised.
+
     Examples
     --------
     >>> np.save("four-chamber.npy", np.zeros((8, 32, 32)))

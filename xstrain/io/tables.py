@@ -21,6 +21,28 @@ def to_csv(
     """Write segments, peaks, indices or any other result as CSV: a column for each dim and for each variable.
 
     What was not measured is left empty. Where frame times are unknown, the `time` column is called `frame`.
+
+    Parameters
+    ----------
+    result
+        A measure, or a pandas table. Text that a spreadsheet would run as a formula gets a leading `'`.
+    path
+        The file to write. It appears only once it is complete.
+    overwrite
+        Whether to replace a file that is there.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
+
+    Examples
+    --------
+    >>> peaks = xr.DataArray([-18.5, np.nan], {"segment": [3, 9]}, name="longitudinal")
+    >>> print(to_csv(peaks, "peaks.csv").read_text())
+    "segment","longitudinal"
+    3,-18.5
+    9,""
     """
     path = Path(path).expanduser()
     with drafts([path], overwrite) as (draft,):
