@@ -123,7 +123,7 @@ def test_given_times_are_never_passed_over(given, frames):
         curves(TIMES[:frames]).strain.indices(**given)
 
 
-@pytest.mark.parametrize("start", [0, 1, 6, 9])
+@pytest.mark.parametrize("start", [0, 1, 5, 6])
 def test_a_loop_that_starts_in_mid_systole_is_noted(start):
     notes = curves(TIMES[start:18], whole_cycle=False).strain.indices().notes.item()
     assert ("already contracting" in notes) == (start > 1)
@@ -189,9 +189,11 @@ def test_beats_are_split_and_averaged():
     assert each.gcs.values == pytest.approx([-20, -16, -12])
     assert each.heart_rate.values == pytest.approx([75, 75, 150])
     assert each.start.values == pytest.approx([0, 0.8, 1.6])
-    assert recording.strain.indices().gcs == pytest.approx(-16)
-    assert recording.strain.indices(end_diastole=[0, 0.8, 1.6, 2]).gcs == pytest.approx(-16)
-    assert recording.strain.beats(average=True).strain.indices().gcs == pytest.approx(-16)
+    assert each.used.values.tolist() == [True, True, False]  # the third is half as long
+    assert recording.strain.indices().gcs == pytest.approx(-18)
+    assert recording.strain.indices(accept_beats=[3]).gcs == pytest.approx(-16)
+    assert recording.strain.indices(end_diastole=[0, 0.8, 1.6, 2]).gcs == pytest.approx(-18)
+    assert recording.strain.beats(average=True).strain.indices().gcs == pytest.approx(-18)
 
 
 @pytest.mark.parametrize(("settings", "expected"), [("{}", 0), ('{"drift": false}', -1)])
@@ -253,7 +255,7 @@ def test_each_beat_has_the_rate_of_its_own_r_waves():
     assert recording.strain.beats().strain.indices().heart_rate.values == pytest.approx(
         60 / np.array([0.805, 0.79, 0.41])
     )
-    assert recording.strain.indices().heart_rate == pytest.approx(3 * 60 / 2.005)
+    assert recording.strain.indices(accept_beats=[3]).heart_rate == pytest.approx(3 * 60 / 2.005)
 
 
 def test_r_waves_give_a_rate_to_half_a_cycle_but_not_to_another_subject():

@@ -1,32 +1,38 @@
 """One heartbeat of any measure, counted from its own end-diastole."""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import units
+from xstrain.coordinates import UNCALIBRATED, units
 from xstrain.measures import cycles
 from xstrain.measures.strains import PACES, rebased
+from xstrain.schema import chamber_of
 
 Times = float | Sequence[float] | np.ndarray | xr.DataArray | None
 NO_BEAT = (
     "No contraction follows an end-diastole in this loop. Is its wall unmeasured? Does it run backwards, or start in "
     "systole? If not, pass end_diastole= and end_systole=."
 )
-NO_END_SYSTOLE = "The loop ends while the cavity is still emptying fast. If that is end-systole, pass end_systole=."
+SHORTEST_SYSTOLE = 0.2  # s in an adult, at about 170 beats a minute; it goes with a heart's length to the 0.75
+CLOCK_ATTRS = ("reference_time", "duration", "r_waves")
 _ONE_EACH = "Give at most one for each beat, and for several subjects a DataArray along 'subject'."
 _OFFSETS = ("mm", "pixel", "deg", "deg/cm")  # units of what is counted from the reference frame
+_ABSOLUTE = ("thickness", "discs")  # suffixes of lengths that are not
 
 
 @dataclass(frozen=True)
 class Beat:
-    """Curves whose `time` starts at 0. A complete beat includes the next end-diastole."""
+    """Curves whose time starts at 0. A complete beat includes the next end-diastole."""
 
-    curves: xr.Dataset
+    loop: xr.Dataset  # that it was cut from: it gives the dims, the attributes and all that does not change with time
+    times: np.ndarray
+    values: dict[str, np.ndarray]  # each curve, as (time, ...)
     start: float  # on the loop's clock
     end_systole: float  # since the start; NaN if the loop ends before it
     complete: bool
@@ -34,39 +40,86 @@ class Beat:
     at_reference: bool
     rr_interval: float = np.nan  # from the ECG
     starts_late: bool = False  # the loop seems to have missed the start of this systole
+    truncation: str = ""  # why it has no end-systole
+    drift: float = 0.0  # how far the timing signal ends from where it began, as a share of this beat's stroke
+    fault: str = ""  # why it is left out of the loop's mean
 
-    @property
-    def times(self) -> np.ndarray:
-        return self.curves.variables["time"].values
+    @classmethod
+    def blank(cls, loop: xr.Dataset) -> "Beat":
+        """A beat of NaN, so that a loop without one still has every column."""
+        values = {name: np.full((2, *curve.shape[1:]), np.nan) for name, curve in curve_values(loop).items()}
+        return cls(loop, np.array([0.0, 1.0]), values, 0.0, 1.0, complete=False, relaxes=False, at_reference=True)
+
+    @cached_property
+    def curves(self) -> xr.Dataset:
+        """The beat as a Dataset."""
+        changing = {}
+        for name, values in self.values.items():
+            like = self.loop.variables[name]
+            changing[name] = xr.Variable(("time", *(dim for dim in like.dims if dim != "time")), values, like.attrs)
+        constant = self.loop.drop_dims("time").drop_vars(["end_systole", "rr_interval"], errors="ignore")
+        clock = ("time", self.times, self.loop.variables["time"].attrs)
+        return timeless(constant.assign(changing).assign_coords(time=clock))
 
     @property
     def period(self) -> float:
         return float(self.times[-1]) if self.complete else np.nan
 
     @property
+    def interval(self) -> float:
+        """The length of the beat, by the ECG if there is one."""
+        return self.period if np.isnan(self.rr_interval) else self.rr_interval
+
+    @property
+    def timed(self) -> bool:
+        """Whether its times are seconds."""
+        return units(self.loop, "time") not in UNCALIBRATED
+
+    @property
+    def size(self) -> np.ndarray:
+        """Its timing signal."""
+        return _size(self.loop, self.values)
+
+    @property
     def starts_full(self) -> bool:
-        size = _size(self.curves)
+        size = self.size
         return not size.max() - size[0] > cycles.CONTRACTION * np.ptp(size)
+
+    def with_curves(self, curves: xr.Dataset, **changes: Any) -> "Beat":
+        """The same beat at other times."""
+        return replace(self, loop=curves, times=curves.variables["time"].values, values=curve_values(curves), **changes)
+
+    def unit(self, name: str) -> str:
+        """The units of a curve."""
+        return _unit(self.loop, name)
+
+    def at_end_systole(self, values: np.ndarray) -> np.ndarray:
+        """Curves (time, ...) interpolated at end-systole."""
+        if np.isnan(self.end_systole):
+            return np.nan * values[0]
+        frame = float(np.interp(self.end_systole, self.times, np.arange(len(self.times))))
+        before, after = int(frame + 1e-6), int(np.ceil(frame - 1e-6))  # on a frame, a NaN beside it does no harm
+        return values[before] + (frame - before) * (values[after] - values[before])
 
 
 def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = None) -> list[Beat]:
     """The complete beats of one loop, or else its first partial one, or else none."""
-    size = _size(loop)
+    times, values = checked_times(loop), curve_values(loop)
+    size = _size(loop, values)
     if not (known := np.isfinite(size)).all():  # joining pads loops, and gives them all the first one's attributes
-        loop, size = timeless(loop.isel(time=known)), size[known]
-    times, count = checked_times(loop), len(size)
-    if count < 2:
+        return split(timeless(loop.isel(time=known)), end_systole, end_diastole) if known.any() else []
+    if (count := len(size)) < 2:
         return []
     systoles = _within(loop.get("end_systole") if end_systole is None else end_systole, times, "end_systole")
     diastoles = _within(end_diastole, times, "end_diastole")
 
     # Everything is zero in the reference frame. That still finds it after the clock has been reassigned.
-    still, reference = times[np.abs(size) < 1e-3], loop.attrs.get("reference_time")
-    still = still[np.argsort(np.abs(still - (reference or 0)))[:1]]
-    # A whole loop is repeated, so that a beat can run over its seam. One that was cut since still claims to be whole.
+    at_rest, reference = times[np.abs(size) < 1e-3], loop.attrs.get("reference_time")
+    at_rest = at_rest[np.argsort(np.abs(at_rest - (reference or 0)))[:1]]
+    # A whole loop is repeated, so that a beat can wrap around its end. One that was cut since still claims to be whole.
     duration, step = loop.attrs.get("duration", 0), np.median(np.diff(times))
     tracked_in_frames = duration == count - 1
-    uncut = len(still) > 0 and (duration < np.ptp(times) + 0.99 * step or tracked_in_frames)
+    uncut = len(at_rest) > 0 and (duration < np.ptp(times) + 0.99 * step or tracked_in_frames)
     closed = bool(loop.get("whole_cycle", False)) and uncut and cycles.is_closed(size, _drift(loop) is True)
     shifts = (np.ptp(times) + step) * np.array([-1, 0, 1, 2] if closed else [0])[:, None]
     clock, size, first = (times + shifts).ravel(), np.tile(size, len(shifts)), count * closed
@@ -80,9 +133,9 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
 
     # If the clock was shifted after tracking, the R waves may have been too, or not. They fall where the heart is full.
     r_waves = np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
-    if len(still) and reference is not None:
-        r_waves = max(r_waves, r_waves + still[0] - reference, key=fullness)
-    references, waves = frames(still), frames(r_waves)
+    if len(at_rest) and len(r_waves) and reference is not None:
+        r_waves = max(r_waves, r_waves + at_rest[0] - reference, key=fullness)
+    references, waves = frames(at_rest), frames(r_waves)
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
 
@@ -98,19 +151,42 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         found = [cycles.Span(s, s, s + count if closed else count - 1, closed) for s in starts[:1]]
 
     if found and found[0].start not in references:
-        loop = _rescaled(loop, found[0].start % count)
+        loop = _rescaled(loop, {name: curve[found[0].start % count] for name, curve in values.items()})
     beats = []
     for span, delay in zip(found, _delays(found, clock, (systoles + shifts).ravel()), strict=True):
-        if np.isnan(delay) and cycles.reaches_end_systole(span, clock, size):
-            delay = clock[span.trough] - clock[span.start]
-        run, at_reference = np.arange(span.start, span.stop + 1), span.start in references
-        curves = loop.isel(time=run % count).drop_vars(["end_systole", "rr_interval"], errors="ignore")
-        curves = curves.assign_coords(time=("time", clock[run] - clock[span.start], loop["time"].attrs))
-        curves = _restarted(curves, at_reference, span.complete)
-        interval = _rr_interval(r_waves, clock[span.trough])
-        relaxes, late = cycles.relaxes(span, size), span.start == first and cycles.starts_late(span, clock, size)
-        beats.append(Beat(curves, clock[span.start], delay, span.complete, relaxes, at_reference, interval, late))
+        interval, truncation = _rr_interval(r_waves, clock[span.trough]), ""
+        if np.isnan(delay):
+            truncation = cycles.missed_end_systole(span, clock, size, _shortest_systole(loop, interval))
+            delay = np.nan if truncation else clock[span.trough] - clock[span.start]
+        run = np.arange(span.start, span.stop + 1)
+        beat = Beat(
+            loop,
+            clock[run] - clock[span.start],
+            {name: curve[run % count] for name, curve in values.items()},
+            start=clock[span.start],
+            end_systole=delay,
+            complete=span.complete,
+            relaxes=cycles.relaxes(span, size),
+            at_reference=span.start in references,
+            rr_interval=interval,
+            starts_late=span.start == first and cycles.starts_late(span, clock, size),
+            truncation=truncation,
+            drift=span.complete * (size[span.stop] - size[span.start]) / max(np.ptp(size[run]), cycles.FAINTEST),
+        )
+        beats.append(_restarted(beat))
     return beats
+
+
+def curve_values(curves: xr.Dataset) -> dict[str, np.ndarray]:
+    """The variables that change with time, as (time, ...)."""
+    variables = {name: curves.variables[name] for name in timed_names(curves)}
+    return {name: np.moveaxis(curve.values, curve.get_axis_num("time"), 0) for name, curve in variables.items()}
+
+
+def known_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The mean of the values that are not NaN. Where all are, it is NaN, without `np.nanmean`'s warning."""
+    count = np.isfinite(values).sum(axis=axis)
+    return np.nansum(values, axis=axis) / np.where(count, count, np.nan)
 
 
 def timed_names(curves: xr.Dataset) -> list[str]:
@@ -120,11 +196,11 @@ def timed_names(curves: xr.Dataset) -> list[str]:
 
 def pace_of(curves: xr.Dataset) -> xr.Dataset:
     """Only what beats are found from, for those who ask no more than when they are."""
-    paced = any(name in curves for name in PACES)
-    return curves.drop_vars([name for name in timed_names(curves) if name not in PACES]) if paced else curves
+    has_signal = any(name in curves for name in PACES)
+    return curves.drop_vars([name for name in timed_names(curves) if name not in PACES]) if has_signal else curves
 
 
-def timeless(curves: xr.Dataset, names: Collection[str] = ("reference_time", "duration", "r_waves")) -> xr.Dataset:
+def timeless(curves: xr.Dataset, names: Collection[str] = CLOCK_ATTRS) -> xr.Dataset:
     """The same, without attributes that are true only on the recording's own clock."""
     kept = {name: value for name, value in curves.attrs.items() if name not in names}
     return curves.drop_attrs(deep=False).assign_attrs(kept)
@@ -142,18 +218,26 @@ def checked_times(curves: xr.Dataset) -> np.ndarray:
     return times.astype(float)
 
 
-def _size(loop: xr.Dataset) -> np.ndarray:
-    """A curve in percent that is lowest at the ventricle's end-systole."""
-    checked_times(loop)
-    sign = -1 if loop.attrs.get("chamber") == "la" else 1
+def _unit(loop: xr.Dataset, name: str) -> str:
+    return str(loop.variables[name].attrs.get("units", "%"))
+
+
+def _size(loop: xr.Dataset, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The timing signal: a curve in percent that is lowest at the ventricle's end-systole."""
     for name in (*PACES, "circumferential", "longitudinal"):
-        if name in loop and loop[name].attrs.get("units", "%") == "%" and loop[name].notnull().any():
-            curve = loop.variables[name]
-            return sign * curve.mean([dim for dim in curve.dims if dim != "time"]).values
+        if name in values and _unit(loop, name) == "%" and np.isfinite(values[name]).any():
+            return chamber_of(loop).systolic_sign * known_mean(values[name].reshape(len(values[name]), -1), axis=1)
     for name in PACES:  # of a loop that has nothing but NaN
-        if name in loop:
-            return loop[name].values
+        if name in values:
+            return values[name]
     raise ValueError("Beats are found from 'cavity_change', or else from shortening, but this Dataset has neither.")
+
+
+def _shortest_systole(loop: xr.Dataset, rr_interval: float) -> float:
+    """In the loop's units of time. Without frame times, nothing is too short."""
+    if units(loop, "time") in UNCALIBRATED:
+        return 0.0
+    return float(np.fmin(SHORTEST_SYSTOLE * min(loop.attrs.get("heart_scale", 1), 1) ** 0.75, rr_interval / 3))
 
 
 def _drift(curves: xr.Dataset) -> Any:
@@ -199,32 +283,28 @@ def _delays(found: Sequence[cycles.Span], clock: np.ndarray, given: np.ndarray) 
     return np.where(np.isnan(delays), np.nanmean(delays), delays)
 
 
-def _rescaled(loop: xr.Dataset, frame: int) -> xr.Dataset:
+def _rescaled(loop: xr.Dataset, starts: Mapping[str, np.ndarray]) -> xr.Dataset:
     """Counting a strain from another frame scales it, and its uncertainty alike."""
-    changed = {}
-    for name in timed_names(loop):
+    changed, definition = {}, loop.attrs.get("definition", "lagrangian")
+    for name, start in starts.items():
         if (spread := loop.variables.get(f"{name}_uncertainty")) is not None:
-            start = loop.variables[name].isel(time=frame)
-            scaled = rebased(name, start + spread, start, loop.attrs.get("definition", "lagrangian"))
-            changed[f"{name}_uncertainty"] = spread.copy(data=scaled.data)
-    return loop.assign(changed)
+            changed[f"{name}_uncertainty"] = spread.copy(data=rebased(name, start + spread.values, start, definition))
+    return loop.assign(changed) if changed else loop
 
 
-def _restarted(curves: xr.Dataset, at_reference: bool, complete: bool) -> xr.Dataset:
+def _restarted(beat: Beat) -> Beat:
     """Curves counted from their first frame. A complete beat also loses its drift, unless tracking kept it."""
-    closing = complete and _drift(curves) is not False
-    clock = curves.variables["time"].to_base_variable()
+    closing, definition = beat.complete and _drift(beat.loop) is not False, beat.loop.attrs.get("definition")
     changed = {}
-    for name in timed_names(curves):
-        values = old = curves.variables[name]
-        unit = values.attrs.get("units", "%")
-        if unit == "1/s" and any(abs(curves.variables[pace].values[0]) > 5 for pace in PACES if pace in curves):
+    for name, values in beat.values.items():
+        unit = beat.unit(name)
+        if unit == "1/s" and any(abs(beat.values[signal][0]) > 5 for signal in PACES if signal in beat.values):
             raise ValueError("These rates are not counted from end-diastole. Take beats() or peaks() of the strain.")
-        if unit == "%" and not at_reference:
-            values = rebased(name, values, values.isel(time=0), curves.attrs.get("definition", "lagrangian"))
-        elif unit in _OFFSETS:
-            values = values - values.isel(time=0)
+        if unit == "%" and not beat.at_reference:
+            values = rebased(name, values, values[0], definition or "lagrangian")
+        elif unit in _OFFSETS and not name.endswith(_ABSOLUTE):
+            values = values - values[0]
         if closing and not unit.endswith("/s"):
-            values = values - (values.isel(time=-1) - values.isel(time=0)) * (clock / clock[-1])
-        changed[name] = old.copy(data=values.data)
-    return timeless(curves.assign(changed))
+            values = values - np.multiply.outer(beat.times / beat.times[-1], values[-1] - values[0])
+        changed[name] = values
+    return replace(beat, values=changed)

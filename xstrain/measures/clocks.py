@@ -1,7 +1,6 @@
 """Put beats on other clocks, and average them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -12,14 +11,14 @@ from xstrain.measures.beat import Beat, timed_names
 _SAME = 1e-6  # of a step: instants that differ by less are one
 
 
-def retimed(beat: Beat, times: np.ndarray, end_systole: float, period: float, *, same_pace: bool = True) -> xr.Dataset:
+def retimed(beat: Beat, times: np.ndarray, end_systole: float, period: float, *, same_units: bool = True) -> xr.Dataset:
     """A beat on another clock, with systole and diastole each stretched to fit.
 
-    Where either period is unknown, diastole keeps its pace, or without `same_pace` is NaN.
+    Where either period is unknown, diastole is not stretched, or without `same_units` is NaN.
     """
     stretch = (beat.period - beat.end_systole) / (period - end_systole)
     if not np.isfinite(stretch):
-        stretch = 1.0 if same_pace else np.nan
+        stretch = 1.0 if same_units else np.nan
     late = times > end_systole + 1e-9
     own = np.where(late, beat.end_systole + stretch * (times - end_systole), times * beat.end_systole / end_systole)
     return resampled(beat.curves, own).assign_coords(time=("time", times, beat.curves["time"].attrs))
@@ -52,18 +51,18 @@ def averaged(beats: Sequence[Beat]) -> Beat:
     times[1 + np.abs(times[1:-1] - end_systole).argmin()] = end_systole  # between two frames it would be blunted
     parts = [retimed(beat, times, end_systole, period) for beat in beats]
     curves, interval = mean_of(parts, timed_names(parts[0])), float(np.mean([beat.rr_interval for beat in beats]))
-    return replace(beats[0], curves=curves, end_systole=end_systole, rr_interval=interval)
+    return beats[0].with_curves(curves, end_systole=end_systole, rr_interval=interval)
 
 
 def on_one_clock(first: Beat, *others: Beat) -> list[xr.Dataset]:
     """The beats of several recordings at the frames of the first, and at its end-systole. The first is a loop."""
     times = first.times
     if np.abs(times - first.end_systole).min() > _SAME * np.diff(times).min():
-        first = replace(first, curves=resampled(first.curves, np.union1d(times, first.end_systole)))
+        first = first.with_curves(resampled(first.curves, np.union1d(times, first.end_systole)))
     loop = as_loop(first)
     times, unit = loop["time"].values, units(loop, "time")
     return [loop] + [
-        retimed(beat, times, first.end_systole, first.period, same_pace=units(beat.curves, "time") == unit)
+        retimed(beat, times, first.end_systole, first.period, same_units=units(beat.curves, "time") == unit)
         for beat in others
     ]
 

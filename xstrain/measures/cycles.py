@@ -14,6 +14,15 @@ CONTRACTION = 0.4  # a smaller dip is not a systole
 FULL = 0.2  # how far one end-diastole can be below another
 LEVEL = 0.1  # sizes that differ by less are the same, for all that tracking can tell
 
+# A last step is from the end of ejection if it is slower than this share of the fastest. The share grows as the loop
+# lasts from one to the other multiple of the shortest systole, since ever less of any systole can then be left.
+SLOWED, LASTED = (0.5, 1.01), (1.25, 2.0)
+
+_REMEDY = "Use a recording that runs past end-systole; or, if this one does reach it, pass end_systole=."
+STOPPED = f"The loop ends while the ventricle is still emptying fast. {_REMEDY}"
+FROZEN = f"The images freeze before the ventricle has finished emptying. {_REMEDY}"
+TOO_SHORT = f"The loop ends sooner after end-diastole than a systole can, or its frame times are wrong. {_REMEDY}"
+
 
 @dataclass(frozen=True)
 class Span:
@@ -68,12 +77,26 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
     ]
 
 
-def reaches_end_systole(span: Span, times: np.ndarray, size: np.ndarray) -> bool:
-    """Whether ejection ends in the loop: the size turns, or its fall slows to under half of the fastest."""
-    falls = _falls(times, size)[span.start : span.stop]
-    if abs(falls[-1]) < REPEATED * falls.max():  # exported video repeats frames, which is no sign of slowing
-        falls = falls[:-1]
-    return bool(span.trough < span.start + len(falls) or falls[-1] < falls.max() / 2)
+def missed_end_systole(span: Span, times: np.ndarray, size: np.ndarray, shortest: float) -> str:
+    """Why the loop does not show the end of ejection, or "" if it does. No systole is shorter than `shortest`.
+
+    Ejection has ended where the size turns. Where the loop stops or freezes instead, it must have slowed down.
+    """
+    times, values = times[span.start : span.stop + 1] - times[span.start], size[span.start : span.stop + 1]
+    steps = np.abs(np.diff(values))
+    frames = np.flatnonzero(np.r_[True, steps > REPEATED * steps.max()])  # exported video repeats frames
+    held = np.diff(frames, append=len(values))
+    trough = int(np.searchsorted(frames, span.trough - span.start, side="right")) - 1
+    frozen = [n for n in (trough - 1, trough) if n > 0 and held[n] > 2 * np.median(held)]
+    last = frozen[0] if frozen else len(frames) - 1
+    if frozen or trough == last:
+        falls = _falls(times[frames], values[frames])[:last]
+        slowed = np.interp(times[frames[last]] / shortest, LASTED, SLOWED) if shortest else SLOWED[0]
+        if not falls[-1] < slowed * falls.max():
+            return FROZEN if frozen else STOPPED
+    if (frozen or not relaxes(span, size)) and times[frames[last]] < shortest:
+        return FROZEN if frozen else TOO_SHORT
+    return ""
 
 
 def starts_late(span: Span, times: np.ndarray, size: np.ndarray) -> bool:

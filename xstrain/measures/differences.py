@@ -32,10 +32,16 @@ class Deformation:
             starts = np.arange(len(nodes) + 1) * sources.shape[1]
             entries = (weights.astype(np.float32).ravel(), columns.ravel(), starts)
             blocks.append(sparse.csr_array(entries, (len(nodes), int(np.prod(shape)))))
-        self._slopes = blocks
+        self._slopes, self._axes = sparse.vstack(blocks, format="csr"), len(axes)
 
     def __call__(self, displacement: np.ndarray) -> np.ndarray:
         """From one frame's displacement (*shape, component) to F as (component, axis, node)."""
-        field = displacement.reshape(-1, displacement.shape[-1])
-        gradient = np.stack([(slope @ field).T for slope in self._slopes], axis=1, dtype=np.float32)
-        return gradient + np.eye(len(gradient), dtype=np.float32)[:, :, None]
+        return self.in_frames(displacement.reshape(-1, self._axes, 1))[..., 0]
+
+    def in_frames(self, displacement: np.ndarray) -> np.ndarray:
+        """From (every node, component, frame) to F as (component, axis, node, frame)."""
+        slopes = (self._slopes @ displacement.reshape(len(displacement), -1)).astype(np.float32, copy=False)
+        gradient = slopes.reshape(self._axes, -1, *displacement.shape[1:]).transpose(2, 0, 1, 3)
+        for axis in range(self._axes):
+            gradient[axis, axis] += 1
+        return gradient

@@ -3,19 +3,21 @@
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import UNCALIBRATED, units
-from xstrain.measures.beat import Beat, Times, timed_names
+from xstrain.measures.beat import Beat, Times
 from xstrain.measures.clocks import mean_of
-from xstrain.measures.movement import rate
+from xstrain.measures.movement import slopes
 from xstrain.measures.segments import curves_of
-from xstrain.measures.strains import PACES
+from xstrain.measures.strains import BRIDGED, PACES
 from xstrain.measures.timing import each_loop, usable
+from xstrain.schema import chamber_of
 
 # The sign that a ventricle's contraction gives. Other curves take that of their own movement in systole.
 SIGNS = {"radial": 1, "circumferential": -1, "longitudinal": -1, "area": -1, "volume": -1}
 WEAKEST = 1.0  # percent: a smaller contraction has no timing
 ATRIAL = 0.2  # the last share of a beat, in which the atria contract
 EARLY = 1.9  # where the period is unknown, early filling peaks within this multiple of the time to end-systole
+
+Found = dict[str, tuple[np.ndarray, str]]  # values and their units, by suffix
 
 
 def peaks(result: xr.Dataset, *, end_systole: Times = None, end_diastole: Times = None) -> xr.Dataset:
@@ -43,40 +45,42 @@ def peaks(result: xr.Dataset, *, end_systole: Times = None, end_diastole: Times 
     def mean(_: xr.Dataset, found: list[Beat]) -> xr.Dataset:
         parts = [beat_peaks(beat) for beat in usable(found)]
         result = mean_of(parts, [str(name) for name in parts[0].data_vars])
-        return found[0].curves.drop_dims("time").assign(result.data_vars)
+        constant = found[0].curves.drop_dims("time")
+        return constant.drop_vars([name for name in constant if BRIDGED in str(name)]).assign(result.data_vars)
 
     return each_loop(curves_of(result, "Peak strain"), mean, end_systole, end_diastole)
 
 
 def beat_peaks(beat: Beat) -> xr.Dataset:
     """The peaks of every curve of one beat."""
-    curves, result = beat.curves, {}
-    timed = units(curves, "time") not in UNCALIBRATED
-    for name in set(timed_names(curves)) - set(PACES):
-        curve = curves.variables[name].transpose("time", ...)
-        unit, values = curve.attrs.get("units", "%"), curve.values.reshape(len(curve), -1)
-        sign: int | np.ndarray = SIGNS.get(name, 0) * (-1 if curves.attrs.get("chamber") == "la" else 1)
-        if not sign:
-            sign = np.where(values[beat.times <= beat.end_systole + 1e-9].sum(axis=0) < 0, -1, 1)
-        if unit.endswith("/s"):
-            found = _waves(beat, values, sign, unit)
-        else:
-            found = _extents(beat, values, sign, unit)
-            if unit == "%" and timed:
-                found |= _waves(beat, rate(xr.Dataset({name: curve}, curves.coords), name).values, sign, "1/s")
-        for suffix, (value, own) in found.items():
-            if timed or own != "s":
-                result[f"{name}_{suffix}"] = xr.Variable(curve.dims[1:], value.reshape(curve.shape[1:]), {"units": own})
+    result = {}
+    for name, values in beat.values.items():
+        if name not in PACES and not name.endswith(BRIDGED):
+            dims = [dim for dim in beat.loop.variables[name].dims if dim != "time"]
+            for suffix, (value, unit) in curve_peaks(beat, name, values).items():
+                result[f"{name}_{suffix}"] = xr.Variable(dims, value.reshape(values.shape[1:]), {"units": unit})
     return xr.Dataset(dict(sorted(result.items())))
 
 
-Found = dict[str, tuple[np.ndarray, str]]  # values and their units, by suffix
+def curve_peaks(beat: Beat, name: str, values: np.ndarray, rates: bool = True) -> Found:
+    """The peaks of curves (time, ...) of the same kind as the beat's curve `name`, each flattened."""
+    unit, values = beat.unit(name), values.reshape(len(values), -1)
+    sign: int | np.ndarray = SIGNS.get(name, 0) * chamber_of(beat.loop).systolic_sign
+    if not sign:
+        sign = np.where(values[beat.times <= beat.end_systole + 1e-9].sum(axis=0) < 0, -1, 1)
+    if unit.endswith("/s"):
+        return _waves(beat, values, sign, unit)
+    found = _extents(beat, values, sign, unit)
+    if not beat.timed:
+        return {suffix: peak for suffix, peak in found.items() if peak[1] != "s"}
+    if unit == "%" and rates:
+        found |= _waves(beat, slopes(values, beat.times, unit)[0], sign, "1/s")
+    return found
 
 
 def _extents(beat: Beat, values: np.ndarray, sign: int | np.ndarray, unit: str) -> Found:
     """The peaks of curves (time, curve) that build up in systole."""
-    times, columns = beat.times, np.arange(values.shape[1])
-    at_end = np.array([np.interp(beat.end_systole, times, curve) for curve in values.T])
+    times, columns, at_end = beat.times, np.arange(values.shape[1]), beat.at_end_systole(values)
     if unit in ("mL", "cm²"):
         return {"end_systolic": (at_end, unit)}
     systole = np.vstack([values[times <= beat.end_systole], at_end])
@@ -95,7 +99,7 @@ def _extents(beat: Beat, values: np.ndarray, sign: int | np.ndarray, unit: str) 
         "end_systolic": (at_end, unit),
         "peak_systolic": (systole[np.abs(systole).argmax(axis=0), columns], unit),
         "peak": (np.where(shown | (beat.relaxes & ~contracts), peak, np.nan), unit),
-        "time_to_peak": (where_shown(_summit(times, contraction, frame)), "s"),
+        "time_to_peak": (where_shown(_peak_time(times, contraction, frame)), "s"),
     }
     if unit == "%":
         found["post_systolic_index"] = where_shown(late), "%"
@@ -108,13 +112,13 @@ def _waves(beat: Beat, values: np.ndarray, sign: int | np.ndarray, unit: str) ->
     times, inwards = beat.times, sign * values.reshape(len(values), -1)
     filling = times > beat.end_systole
     late = filling & (times > ((1 - ATRIAL) * beat.period if beat.complete else EARLY * beat.end_systole))
-    # Only a true summit counts: where the two waves of filling have fused, there is no second one.
-    summits = np.full(inwards.shape, np.nan)
+    # Only a local maximum counts: where the two waves of filling have fused, there is no second one.
+    maxima = np.full(inwards.shape, np.nan)
     inner = -inwards[1:-1]
-    summits[1:-1] = np.where((inner > 0) & (inner >= -inwards[:-2]) & (inner >= -inwards[2:]), inner, np.nan)
+    maxima[1:-1] = np.where((inner > 0) & (inner >= -inwards[:-2]) & (inner >= -inwards[2:]), inner, np.nan)
 
     def highest(when: np.ndarray) -> np.ndarray:
-        return -sign * np.fmax.reduce(summits[when], axis=0, initial=np.nan)
+        return -sign * np.fmax.reduce(maxima[when], axis=0, initial=np.nan)
 
     suffix = "_rate" if unit == "1/s" else ""
     return {
@@ -124,7 +128,7 @@ def _waves(beat: Beat, values: np.ndarray, sign: int | np.ndarray, unit: str) ->
     }
 
 
-def _summit(times: np.ndarray, values: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def _peak_time(times: np.ndarray, values: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The time of the top of the parabola through each curve's highest frame and its neighbours."""
     around = (frame + np.array([[-1], [0], [1]])).clip(0, len(times) - 1)
     when, height = times[around], np.take_along_axis(values, around, axis=0)

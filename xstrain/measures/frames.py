@@ -7,42 +7,30 @@ import dask
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import SPACE, space_dims, standardised
+from xstrain.coordinates import SPACE, UNCALIBRATED, space_dims, standardised, units
 from xstrain.schedule import Eager, Lazy, Schedule
+from xstrain.schema import MOTION_ATTRS, carried, require_motion
 
-CARRIED = (
-    "view",
-    "chamber",
-    "modality",
-    "method",
-    "settings",
-    "reference_time",
-    "duration",
-    "r_waves",
-    "xstrain_version",
-)
+BATCH_SIZE = 2**20  # values of displacement that are read together: enough to hide Python's overhead
 
 
-class Gauge(Protocol):
+class FrameMeasure(Protocol):
     """A measure, prepared from the parts of one motion that do not change with time."""
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        """A few numbers from one frame, as (node, component) over the whole grid."""
+        """From a batch of frames over the whole grid, as (node, component, frame), to a few numbers (..., frame)."""
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
-        """The result, from the readings of all frames."""
+        """The result, from the readings (time, ...) of all frames."""
 
 
-Prepare = Callable[[xr.Dataset], Sequence[Gauge]]
-Prepared = tuple[xr.Dataset, Sequence[Gauge]]  # what is known without reading a frame, and the gauges
+Prepare = Callable[[xr.Dataset], Sequence[FrameMeasure]]
+Prepared = tuple[dict[str, Any], Sequence[FrameMeasure]]  # what is known without reading a frame, and the measures
 
 
 def checked_motion(motion: xr.Dataset, purpose: str, *, anatomy: bool = True) -> xr.Dataset:
     """The motion with ascending axes and its components in their order."""
-    if "displacement" not in motion:
-        raise ValueError(f"{purpose} needs a motion, from sequence.strain.track(); this Dataset has no 'displacement'.")
-    if anatomy and "wall" not in motion:
-        raise ValueError(f"{purpose} needs the wall. Track with an anatomy: sequence.strain.track(anatomy).")
+    require_motion(motion, purpose, anatomy=anatomy)
     space = space_dims(motion)
     cut = [dim for dim in space if motion.sizes.get(dim, 1) < 2]
     if cut or "component" not in motion.dims or not {"y", "x"} <= set(space):
@@ -61,36 +49,62 @@ def grid_dims(motion: xr.Dataset) -> list[str]:
     return [dim for dim in SPACE if dim in motion.dims]
 
 
+def has_spacing(subject: xr.Dataset | xr.DataArray) -> bool:
+    """Whether lengths are known in mm."""
+    return units(subject, "x") not in UNCALIBRATED
+
+
 def whole_cycles(motion: xr.Dataset) -> np.ndarray:
     """Whether each slice that has wall was tracked as whole heartbeats. Only a stack has more than one."""
-    whole = motion["whole_cycle"]
+    whole = motion.variables["whole_cycle"]
     if "z" in whole.dims and "wall" in motion:
-        return whole.values[(motion["wall"] > 0).any(["y", "x"]).values]
+        return whole.values[(motion.variables["wall"] > 0).any(["y", "x"]).values]
     return np.ravel(whole.values)
 
 
-def at_nodes(still: xr.Dataset, name: str, nodes: np.ndarray) -> np.ndarray:
+def on_grid(anatomy: xr.Dataset, variable: str | xr.Variable) -> np.ndarray:
+    """A variable as ([z], y, x, ...)."""
+    variable = anatomy.variables[variable] if isinstance(variable, str) else variable
+    dims = (*grid_dims(anatomy), *(dim for dim in ("direction", "component") if dim in variable.dims))
+    return (variable if variable.dims == dims else variable.set_dims({dim: anatomy.sizes[dim] for dim in dims})).values
+
+
+def at_nodes(anatomy: xr.Dataset, variable: str | xr.Variable, nodes: np.ndarray) -> np.ndarray:
     """A variable at flat indices, as (..., node)."""
-    dims = grid_dims(still)
-    variable = still.variables[name]
-    others = [dim for dim in ("direction", "component") if dim in variable.dims]
-    values = variable.set_dims({dim: still.sizes[dim] for dim in (*dims, *others)}).values
-    return np.ascontiguousarray(np.moveaxis(values.reshape(-1, *values.shape[len(dims) :])[nodes], 0, -1))
+    values = on_grid(anatomy, variable)
+    flat = values.reshape(-1, *values.shape[len(grid_dims(anatomy)) :])
+    return np.ascontiguousarray(np.moveaxis(flat.take(nodes, axis=0), 0, -1))
 
 
-def measure(motion: xr.Dataset, gauges: Prepare) -> xr.Dataset:
-    """What the gauges make of a checked motion. A lazy motion is computed once for them all."""
+def positions(anatomy: xr.Dataset, nodes: np.ndarray) -> np.ndarray:
+    """The coordinates (node, axis) of flat indices, with the z of a stack."""
+    axes = [anatomy.variables[dim].values for dim in grid_dims(anatomy)]
+    indices = np.unravel_index(nodes, [len(axis) for axis in axes])
+    return np.stack([axis[index] for axis, index in zip(axes, indices, strict=True)], axis=1).astype(float)
+
+
+def with_notes(result: xr.Dataset, *notes: str, key: str = "notes") -> xr.Dataset:
+    """A result with more sentences in an attribute."""
+    if not any(notes):
+        return result
+    return result.assign_attrs({key: " ".join(filter(None, [result.attrs.get(key), *notes]))})
+
+
+def measure(motion: xr.Dataset, measures: Prepare) -> xr.Dataset:
+    """What the measures make of a checked motion. A lazy motion is computed once for them all."""
     single = "time" not in motion.dims
     if single:
         motion = motion.assign(displacement=motion["displacement"].expand_dims("time"))
-    extra = [dim for dim in motion["displacement"].dims if dim not in ("time", *SPACE, "component")]
+    extra = [dim for dim in motion.variables["displacement"].dims if dim not in ("time", *SPACE, "component")]
     shape = [motion.sizes[dim] for dim in extra]
     run = Lazy() if dask.is_dask_collection(motion) else Eager()
     parts = (motion.isel(dict(zip(extra, at, strict=True))) for at in np.ndindex(*shape))
-    loops = run.gather([_loop(part, gauges, run) for part in parts])
+    loops = run.gather([_loop(part, measures, run) for part in parts])
 
     coords = {name: c for name, c in motion.coords.variables.items() if set(c.dims) <= {"time", *extra}}
-    attrs = {name: motion.attrs[name] for name in CARRIED if name in motion.attrs}
+    attrs = carried(motion, MOTION_ATTRS)
+    if has_spacing(motion) and "scale" in motion.attrs:
+        attrs["heart_scale"] = motion.attrs["scale"]
     result = joined(loops, extra, shape).assign_coords(coords).assign_attrs(attrs)
     return result.isel(time=0) if single else result
 
@@ -104,32 +118,39 @@ def joined(parts: Sequence[xr.Dataset], dims: Sequence[Any], shape: Sequence[int
     return xr.concat(rows, dims[0], data_vars="all", coords="different", compat="equals", join="outer")
 
 
-def _loop(motion: xr.Dataset, gauges: Prepare, run: Schedule) -> Any:
-    still = motion.drop_dims("time")
-    lazy = {name: variable for name, variable in still.variables.items() if variable.chunks is not None}
+def _loop(motion: xr.Dataset, measures: Prepare, run: Schedule) -> Any:
+    anatomy = motion.drop_dims("time")
+    lazy = {name: variable for name, variable in anatomy.variables.items() if variable.chunks is not None}
     computed = [[name, variable.dims, run.split(variable.data[None])[0]] for name, variable in lazy.items()]
-    prepared = run.call(_prepare, still.drop_vars(list(lazy)), computed, gauges)
-    frames = run.split(motion["displacement"].transpose("time", ...).data)
-    return run.call(_label, prepared, [run.call(_read, prepared, frame) for frame in frames])
+    prepared = run.call(_prepare, anatomy.drop_vars(list(lazy)), computed, measures)
+    displacement = motion.variables["displacement"].transpose("time", ...)
+    frames, count = run.split(displacement.data), max(BATCH_SIZE * len(displacement) // displacement.size, 1)
+    batches = (frames[first : first + count] for first in range(0, len(frames), count))
+    return run.call(_label, prepared, [run.call(_read, prepared, batch) for batch in batches])
 
 
-def _prepare(still: xr.Dataset, computed: list[Any], gauges: Prepare) -> Prepared:
-    still = still.assign({name: (dims, values) for name, dims, values in computed})
-    cycle = xr.Dataset()
-    if "whole_cycle" in still:
+def _prepare(anatomy: xr.Dataset, computed: list[Any], measures: Prepare) -> Prepared:
+    if computed:
+        anatomy = anatomy.assign({name: (dims, values) for name, dims, values in computed})
+    known = {}
+    if "whole_cycle" in anatomy:
         # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
-        votes = whole_cycles(still)
-        cycle["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
-    return cycle, gauges(still)
+        votes = whole_cycles(anatomy)
+        known["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
+    return known, measures(anatomy)
 
 
-def _read(prepared: Prepared, displacement: np.ndarray) -> list[np.ndarray]:
-    field = np.ascontiguousarray(displacement, np.float32)
-    return [gauge.read(field.reshape(-1, field.shape[-1])) for gauge in prepared[1]]
+def _read(prepared: Prepared, frames: list[np.ndarray]) -> list[np.ndarray]:
+    batch = np.ascontiguousarray(np.array(frames, np.float32).reshape(len(frames), -1).T)
+    batch = batch.reshape(-1, frames[0].shape[-1], len(frames))
+    with np.errstate(invalid="ignore", divide="ignore"):  # unmeasured nodes may hold NaN
+        return [each.read(batch) for each in prepared[1]]
 
 
 def _label(prepared: Prepared, readings: list[list[np.ndarray]]) -> xr.Dataset:
-    cycle, gauges = prepared
-    series = zip(gauges, zip(*readings, strict=True), strict=True)
-    parts = [gauge.label(np.stack(values)) for gauge, values in series]
-    return xr.merge([*parts, cycle], compat="no_conflicts", join="exact", combine_attrs="override")
+    known, measures = prepared
+    series = (np.moveaxis(np.concatenate(batches, axis=-1), -1, 0) for batches in zip(*readings, strict=True))
+    parts = [each.label(np.ascontiguousarray(values)) for each, values in zip(measures, series, strict=True)]
+    variables = {name: part.variables[name] for part in parts for name in part.data_vars}
+    coords = {name: part.variables[name] for part in parts for name in part.coords}
+    return xr.Dataset(variables | known, coords, parts[0].attrs)

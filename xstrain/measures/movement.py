@@ -7,10 +7,10 @@ from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, un
 from xstrain.geometry.terms import LAYERS, MODELS
 from xstrain.measures.beat import checked_times, timed_names
 from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import pace_gauges
 from xstrain.measures.regions import Regions
 from xstrain.measures.segments import curves_of
 from xstrain.measures.strains import PACES
+from xstrain.measures.timing_signal import timing_measures
 from xstrain.options import choose
 
 
@@ -37,7 +37,7 @@ def kinematics(motion: xr.Dataset, *, model: int | None = 17, layer: str = "wall
     choose("layer", layer, LAYERS)
     motion = checked_motion(motion, "Displacement")
     require_calibrated(motion, space_dims(motion), "Displacement")
-    result = measure(motion, lambda still: [_DisplacementGauge(still, model, layer), *pace_gauges(still)])
+    result = measure(motion, lambda anatomy: [_DisplacementMeasure(anatomy, model, layer), *timing_measures(anatomy)])
     result = with_velocities(result, {f"{d}_displacement": f"{d}_velocity" for d in motion.indexes["direction"]})
     return result if model else result.isel(segment=0, drop=True)
 
@@ -54,28 +54,32 @@ def rate(curves: xr.Dataset, name: str) -> xr.Variable:
     times, curve = checked_times(curves), curves.variables[name]
     if len(times) < 2:
         raise ValueError("A rate needs at least two frames.")
-    values = np.moveaxis(curve.values, axis := curve.get_axis_num("time"), -1)
+    values, unit = slopes(curve.transpose("time", ...).values, times, curve.attrs.get("units", "%"))
+    return xr.Variable(curve.dims, np.moveaxis(values, 0, curve.get_axis_num("time")), {"units": unit})
+
+
+def slopes(values: np.ndarray, times: np.ndarray, unit: str) -> tuple[np.ndarray, str]:
+    """The rates of curves (time, ...), and their units."""
+    values = np.moveaxis(values, 0, -1)
     slope, known = np.gradient(values, times, axis=-1), np.isfinite(values)
     for index in map(tuple, np.argwhere((known.sum(axis=-1) > 1) & ~known.all(axis=-1))):  # joined loops are padded
         slope[index] = np.nan
         slope[index][known[index]] = np.gradient(values[index][known[index]], times[known[index]])
-    slope, unit = np.moveaxis(slope, -1, axis), curve.attrs.get("units", "%")
-    if unit == "%":
-        return xr.Variable(curve.dims, slope / 100, {"units": "1/s"})
-    return xr.Variable(curve.dims, slope, {"units": f"{unit}/s"})
+    slope = np.moveaxis(slope, -1, 0)
+    return (slope / 100, "1/s") if unit == "%" else (slope, f"{unit}/s")
 
 
-class _DisplacementGauge:
-    def __init__(self, still: xr.Dataset, model: int | None, layer: str) -> None:
-        self._regions = Regions.of_model(still, model, layer)
+class _DisplacementMeasure:
+    def __init__(self, anatomy: xr.Dataset, model: int | None, layer: str) -> None:
+        self._regions = Regions.of_model(anatomy, model, layer)
         self._basis = self._regions["basis"]
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        along = np.einsum("dcn,nc->dn", self._basis, displacement[self._regions.nodes])
+        along = np.einsum("dcn,ncf->dnf", self._basis, displacement[self._regions.nodes])
         return np.stack([self._regions.mean(values) for values in along])
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
-        names = (f"{direction}_displacement" for direction in self._regions.still.indexes["direction"])
+        names = (f"{direction}_displacement" for direction in self._regions.anatomy.indexes["direction"])
         curves = {
             name: xr.Variable(("time", "segment"), readings[:, n], {"units": "mm"}) for n, name in enumerate(names)
         }

@@ -7,9 +7,10 @@ import xarray as xr
 
 from xstrain.coordinates import space_dims
 from xstrain.measures.differences import Deformation
-from xstrain.measures.frames import CARRIED, checked_motion, grid_dims
+from xstrain.measures.frames import checked_motion, grid_dims
 from xstrain.measures.strains import DEFINITIONS, PRINCIPAL, cauchy_green, principal_stretches, strain_names, strains
 from xstrain.options import choose
+from xstrain.schema import MOTION_ATTRS, carried
 
 
 def tensor(motion: xr.Dataset, *, definition: str = "lagrangian") -> xr.Dataset:
@@ -71,7 +72,7 @@ def tensor(motion: xr.Dataset, *, definition: str = "lagrangian") -> xr.Dataset:
     result = xr.Dataset(dict(zip(layout, arrays, strict=True)), motion["displacement"].coords)
     for name in layout:
         result[name].attrs["units"] = "%" if name in (*names, "principal") else "1"
-    attrs = {name: motion.attrs[name] for name in CARRIED if name in motion.attrs} | {"definition": definition}
+    attrs = carried(motion, MOTION_ATTRS) | {"definition": definition}
     labels = {"axis": np.array(space, object), "rank": np.array(PRINCIPAL[len(space)], object)}
     return result.assign_coords(labels).assign_attrs(attrs)
 

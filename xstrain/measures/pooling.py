@@ -1,14 +1,18 @@
 """From segments to the whole wall."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from xstrain.measures import trust
+from xstrain.measures.strains import BRIDGED
 from xstrain.options import choose
 
-DESCRIPTORS = ("quality", "coverage", "weight", "uncertainty")
+DESCRIPTORS = ("quality", "coverage", "weight", "uncertainty", BRIDGED)  # suffixes of what goes with a measurement
+
+Arrays = Mapping[str, np.ndarray]  # variables by name, with `segment` as their last axis, that broadcast together
 
 
 def pooled(segments: xr.Dataset, exclude: Collection[int] = ()) -> xr.Dataset:
@@ -16,31 +20,54 @@ def pooled(segments: xr.Dataset, exclude: Collection[int] = ()) -> xr.Dataset:
     if "segment" not in segments.dims or "weight" not in segments:
         raise ValueError("Expected a motion, or segments from ahasegments().")
     segments = without(segments, exclude)
-    result = segments.drop_dims("segment")
+    variables = {str(name): segments.variables[name] for name in segments.data_vars}
+    variables = {name: variable for name, variable in variables.items() if "segment" in variable.dims}
+    dims = list(dict.fromkeys(dim for variable in variables.values() for dim in variable.dims if dim != "segment"))
+    arrays = {name: variable.set_dims([*dims, "segment"]).data for name, variable in variables.items()}
+
+    def labelled(values: np.ndarray, like: str, attrs: Mapping[Any, Any]) -> xr.Variable:
+        own = [dim for dim in dims if any(dim in variables[name].dims for name in (like, "weight", "coverage"))]
+        return xr.Variable(dims, values, attrs).isel({dim: 0 for dim in dims if dim not in own})
+
+    result = {}
     for name in measured_names(segments):
-        values = segments.variables[name]
-        weight, used = weights(segments, name)
-        enough = used.sum("segment") >= trust.ENOUGH * weight.sum("segment")
-        say = trust.say(weight, used)
-        shares = (say / say.sum("segment")).where(enough)
-        mean = (values.where(used > 0, 0) * shares).sum("segment", skipna=False)
-        result[name] = (mean.dims, mean.data, values.attrs)
-        if f"{name}_uncertainty" in segments:
-            spread = trust.global_uncertainty(segments, name, shares)
-            result[f"{name}_uncertainty"] = (spread.dims, spread.data, {"units": values.attrs["units"]})
-
-    weight, used = weights(segments)
-    quality = (segments.variables["quality"] * weight).sum("segment", min_count=1) / weight.sum("segment")
-    coverage = used.sum("segment") / weight.sum("segment")
-    return result.assign(quality=quality, coverage=coverage)
+        attrs = variables[name].attrs
+        result[name] = labelled(global_mean(arrays, name), name, attrs).transpose(
+            *variables[name].dims, ..., missing_dims="ignore"
+        )
+        if (spread := f"{name}_uncertainty") in variables:
+            result[spread] = labelled(global_sd(arrays, name, segments.attrs), spread, {"units": attrs["units"]})
+    result |= {name: labelled(value, name, {"units": "1"}) for name, value in global_quality(arrays).items()}
+    return segments.drop_dims("segment").assign(result)
 
 
-def weights(segments: xr.Dataset, name: str = "") -> tuple[xr.Variable, xr.Variable]:
-    """Each segment's share of the wall, and the part of that which counts. Merged views have these per variable."""
-    weight, coverage = (
-        segments.variables.get(f"{name}_{part}", segments.variables[part]).fillna(0) for part in ("weight", "coverage")
-    )
-    return weight, (weight * coverage).where(coverage >= trust.ENOUGH, 0)
+def global_mean(arrays: Arrays, name: str) -> np.ndarray:
+    """The mean of a variable over the whole wall if it is bridged, and otherwise over the measured wall."""
+    return _weighted(arrays, name, "").sum(axis=-1)
+
+
+def global_sd(arrays: Arrays, name: str, attrs: Mapping[Any, Any]) -> np.ndarray:
+    """The uncertainty of `global_mean`."""
+    return trust.global_uncertainty(_weighted(arrays, name, "_uncertainty"), name, attrs)
+
+
+def global_quality(arrays: Arrays) -> dict[str, np.ndarray]:
+    """The wall's mean quality, and the share of it that was measured."""
+    weight, coverage = weights(arrays)
+    shares = weight / weight.sum(axis=-1, keepdims=True).clip(1e-12)
+    quality = np.where(weight > 0, arrays["quality"] * shares, 0).sum(axis=-1)
+    return {"quality": quality, "coverage": (coverage * shares).sum(axis=-1)}
+
+
+def weights(arrays: Arrays, name: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """Each segment's share of the wall, and its coverage. Merged views have these for each variable."""
+    weight, coverage = (arrays.get(f"{name}_{part}", arrays[part]) for part in ("weight", "coverage"))
+    return np.nan_to_num(weight), np.nan_to_num(coverage)
+
+
+def measured_share(weight: np.ndarray, coverage: np.ndarray) -> np.ndarray:
+    """Each segment's share of the wall that counts as measured."""
+    return np.where(coverage >= trust.ENOUGH, weight * coverage, 0)
 
 
 def measured_names(segments: xr.Dataset) -> list[str]:
@@ -51,15 +78,39 @@ def measured_names(segments: xr.Dataset) -> list[str]:
 
 def without(segments: xr.Dataset, exclude: Collection[int]) -> xr.Dataset:
     """The segments that are not excluded. Numbers that the model has, and this view has not, are ignored."""
-    numbers = excluded_numbers(exclude)
-    for number in numbers:
-        choose("Each segment in exclude", number, range(1, int(segments.attrs.get("model", 18)) + 1))
+    numbers = segment_numbers(exclude, "exclude", int(segments.attrs.get("model", 18)))
     kept = segments.isel(segment=~np.isin(segments["segment"], numbers)) if numbers else segments
     if not kept.sizes["segment"]:
         raise ValueError("exclude leaves no segment.")
     return kept
 
 
-def excluded_numbers(exclude: Collection[int] | int) -> list[int]:
+def segment_numbers(given: Collection[int] | int, option: str, model: int) -> list[int]:
+    """The numbers of an option, checked against a model of segments."""
+    for number in (numbers := as_list(given)):
+        choose(f"Each segment in {option}", number, range(1, model + 1))
+    return numbers
+
+
+def as_list(numbers: Collection[int] | int) -> list[int]:
     """One number or any collection of them, as a list."""
-    return np.ravel(list(exclude) if isinstance(exclude, set | frozenset) else np.asarray(exclude)).tolist()
+    return np.ravel(list(numbers) if isinstance(numbers, set | frozenset) else np.asarray(numbers)).tolist()
+
+
+def _weighted(arrays: Arrays, name: str, suffix: str) -> np.ndarray:
+    """Each segment's value times its share in the global one, or NaN if too little of the wall was measured."""
+    weight, coverage = weights(arrays, name)
+    values, used = arrays[name + suffix], measured_share(weight, coverage)
+
+    def total(shares: np.ndarray) -> np.ndarray:
+        return shares.sum(axis=-1, keepdims=True).clip(1e-12)
+
+    influence = trust.influence(weight, used)
+    terms = np.where(used > 0, values, 0) * influence / total(influence)
+    terms = np.where(total(used) >= trust.ENOUGH * total(weight), terms, np.nan)
+    if (bridged := arrays.get(name + BRIDGED + suffix)) is None:
+        return terms
+    whole = np.where(weight > 0, np.where(coverage < 1, bridged, values), 0) * weight / total(weight)
+    # Subjects that were joined may not all be bridged.
+    bridges = np.isfinite(whole).all(axis=-1, keepdims=True)
+    return np.where(bridges & (total(weight * coverage) >= trust.MIN_BRIDGED_COVERAGE * total(weight)), whole, terms)

@@ -4,90 +4,116 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from xstrain.coordinates import grid_of, space_dims
+from xstrain.coordinates import grid_of
 from xstrain.geometry import segment_map, segment_names
 from xstrain.geometry.terms import LAYERS
+from xstrain.grid import Grid
 from xstrain.measures import trust
 from xstrain.measures.differences import Deformation
-from xstrain.measures.frames import at_nodes, grid_dims
+from xstrain.measures.frames import at_nodes, grid_dims, on_grid
+from xstrain.schema import chamber_of
 
 
 class Regions:
-    """The measured nodes of a layer, grouped by a number at each node. Nodes numbered 0 are left out."""
+    """The nodes of a layer, grouped by a number at each node. Nodes numbered 0 are left out."""
 
-    def __init__(self, still: xr.Dataset, numbering: xr.DataArray | None = None, layer: str = "wall") -> None:
-        self.still, self._layer = still, layer
+    def __init__(self, anatomy: xr.Dataset, numbering: xr.DataArray | None = None, layer: str = "wall") -> None:
+        self.anatomy, self._layer = anatomy, layer
         self._model: int | None = None
-        weights = _layer_weights(still, LAYERS[layer]).ravel()
-        nodes = np.flatnonzero(weights > 0)
-        numbers = np.ones(len(nodes))
-        if numbering is not None:
-            numbers = at_nodes(still.assign(number=numbering), "number", nodes)
-            nodes, numbers = nodes[numbers > 0], numbers[numbers > 0]
-        if not len(nodes):
+        nodes, weights = _layer_weights(anatomy, LAYERS[layer])
+        numbers = np.ones(len(nodes)) if numbering is None else at_nodes(anatomy, numbering.variable, nodes)
+        kept = (numbers > 0) & (weights > 0)
+        if not kept.any():
             raise ValueError("This part of the motion holds no wall.")
-        self.numbers, groups = np.unique(numbers.astype(int), return_inverse=True)
-        weights = weights[nodes].astype(float)
-        quality = at_nodes(still, "quality", nodes) if "quality" in still else np.nan
-        measured = at_nodes(still, "measured", nodes).astype(bool) if "measured" in still else weights > 0
+        self.nodes, self.node_weights = nodes[kept], weights[kept].astype(float)
+        self.numbers, groups = np.unique(numbers[kept].astype(int), return_inverse=True)
+        self.measured = self["measured"].astype(bool) if "measured" in anatomy else np.ones(len(groups), bool)
 
-        total = np.bincount(groups, weights)
+        total = np.bincount(groups, self.node_weights)
         self.weight = total / total.sum()
-        self.quality = np.bincount(groups, weights * quality) / total
-        self.coverage = np.bincount(groups, weights * measured) / total
-        self.nodes, groups, weights = nodes[measured], groups[measured], weights[measured]
-        shares = weights / (total * self.coverage)[groups]
-        self._means = sparse.csr_array((shares, (groups, np.arange(len(groups)))), (len(total), len(groups)))
+        self.quality = np.bincount(groups, self.node_weights * (self["quality"] if "quality" in anatomy else np.nan))
+        self.quality /= total
+        self.coverage = np.bincount(groups, self.node_weights * self.measured) / total
+
+        def means(members: np.ndarray, sums: np.ndarray) -> sparse.csr_array:
+            shares = self.node_weights[members] / sums[groups[members]]
+            return sparse.csr_array((shares, (groups[members], members)), (len(total), len(groups)))
+
+        self._whole = means(np.arange(len(groups)), total)
+        self._seen = self._whole if self.measured.all() else means(np.flatnonzero(self.measured), total * self.coverage)
 
     @classmethod
-    def of_model(cls, still: xr.Dataset, model: int | None, layer: str = "wall") -> "Regions":
+    def of_model(cls, anatomy: xr.Dataset, model: int | None, layer: str = "wall") -> "Regions":
         """The segments of an AHA model, or for None the undivided wall."""
-        regions = cls(still, None if model is None else segment_map(still, model), layer)
+        regions = cls(anatomy, None if model is None else segment_map(anatomy, model), layer)
         regions._model = model
         return regions
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A variable of the anatomy at the nodes, as (..., node)."""
-        return at_nodes(self.still, name, self.nodes)
+        return at_nodes(self.anatomy, name, self.nodes)
 
     def deformation(self) -> Deformation:
         """What takes F at the nodes from a frame."""
-        shape = tuple(self.still.sizes[dim] for dim in grid_dims(self.still))
-        return Deformation(shape, grid_of(self.still).axes(), self.nodes)
+        shape = tuple(self.anatomy.sizes[dim] for dim in grid_dims(self.anatomy))
+        return Deformation(shape, grid_of(self.anatomy).axes(), self.nodes)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """From (node) to (segment). A segment with too little measured wall is NaN."""
-        return np.where(self.coverage >= trust.ENOUGH, self._means @ values, np.nan)
+        """From (node, ...) to (segment, ...), over the measured nodes. A segment with too few of them is NaN."""
+        means = self._seen @ values
+        means[self.coverage < trust.ENOUGH] = np.nan
+        return means
 
-    def table(self, measured: dict[str, xr.Variable]) -> xr.Dataset:
+    def whole_mean(self, values: np.ndarray) -> np.ndarray:
+        """From (node, ...) to (segment, ...), over every node. Those that hold NaN take the mean of the others."""
+        means = self._whole @ values
+        if np.isnan(means).any():
+            known = np.isfinite(values)
+            overall = self.node_weights @ np.where(known, values, 0) / (self.node_weights @ known).clip(1e-12)
+            means = self._whole @ np.where(known, values, np.where(known.any(axis=0), overall, np.nan))
+        return means
+
+    def table(self, measured: dict[str, xr.Variable], **attrs: str) -> xr.Dataset:
         """Measured variables, with what is known of each segment apart from its motion."""
         known = {"quality": self.quality, "coverage": self.coverage, "weight": self.weight}
         described = {name: xr.Variable("segment", values, {"units": "1"}) for name, values in known.items()}
-        table = xr.Dataset(measured | described, {"segment": self.numbers}, {"layer": self._layer})
         if self._model is None:
-            return table
-        names = segment_names(self._model, self.still.attrs.get("chamber", "lv"))
+            return xr.Dataset(measured | described, {"segment": self.numbers}, {"layer": self._layer} | attrs)
+        names = segment_names(self._model, chamber_of(self.anatomy).name)
         labels = np.array([names[number] for number in self.numbers], object)
-        return table.assign_coords(segment_name=("segment", labels)).assign_attrs(model=self._model)
+        coords = {"segment": self.numbers, "segment_name": ("segment", labels)}
+        return xr.Dataset(measured | described, coords, {"layer": self._layer, "model": self._model} | attrs)
 
 
-def _layer_weights(still: xr.Dataset, depth: float | None) -> np.ndarray:
-    """How much of the wall, or of the surface at `depth`, each node stands for."""
-    dims = grid_dims(still)
-    wall = still["wall"].transpose(*dims).values
+class NearNodes:
+    """Interpolates a field at points that lie at given offsets from nodes, and in a stack within the node's slice."""
+
+    def __init__(self, anatomy: xr.Dataset, nodes: np.ndarray, offsets: np.ndarray) -> None:
+        """`offsets` are (..., node, component), in mm."""
+        grid = grid_of(anatomy)
+        slices, within = np.divmod(nodes, np.prod(grid.shape))
+        indices = np.stack(np.unravel_index(within, grid.shape), axis=-1) + offsets / grid.spacing
+        indices = indices.clip(0, np.subtract(grid.shape, 1.01))
+        indices[..., 0] += slices * grid.shape[0]  # a stack's slices are laid one below the other
+        shape = (anatomy.variables["wall"].size // int(np.prod(grid.shape[1:])), *grid.shape[1:])
+        self._grid, self._indices = Grid((0.0,) * grid.ndim, (1.0,) * grid.ndim, shape), indices
+
+    def __call__(self, field: np.ndarray) -> np.ndarray:
+        """From (every node, *channels) to (..., node, *channels)."""
+        return self._grid.sample(field.reshape(*self._grid.shape, *field.shape[1:]), self._indices)
+
+
+def _layer_weights(anatomy: xr.Dataset, depth: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Flat indices of nodes, and how much of the wall, or of the surface at `depth`, each stands for."""
+    wall = on_grid(anatomy, "wall").ravel()
     if depth is None:
-        return wall
-    if dims != list(space_dims(still)):
-        return np.stack([_layer_weights(still.isel(z=z), depth) for z in range(len(wall))])
+        nodes = np.flatnonzero(wall > 0)
+        return nodes, wall[nodes]
 
-    grid = grid_of(still)
-    inner, outer = (still[name].transpose(*dims).values for name in ("endocardium", "epicardium"))
-    distance = (1 - depth) * inner + depth * outer
-    reach = max(grid.spacing)
-    near = np.abs(distance) < reach
+    inner, outer = (on_grid(anatomy, name).ravel() for name in ("endocardium", "epicardium"))
+    distance, reach = np.abs((1 - depth) * inner + depth * outer), max(grid_of(anatomy).spacing)
+    nodes = np.flatnonzero(distance < reach)
     # The distances run on past the base, so a node counts only as far as there is wall level with it.
-    radial = still["basis"].sel(direction="radial").transpose(*dims, "component").values[near]
-    middle = grid.nodes()[near] - (inner + outer)[near][:, None] / 2 * radial
-    weights = np.zeros(wall.shape)
-    weights[near] = (1 - np.abs(distance[near]) / reach) * grid.sample(wall, middle)
-    return weights
+    radial = at_nodes(anatomy, "basis", nodes)[anatomy.indexes["direction"].get_loc("radial")]
+    to_midwall = np.nan_to_num(-(inner + outer)[nodes] / 2 * radial).T
+    return nodes, (1 - distance[nodes] / reach) * NearNodes(anatomy, nodes, to_midwall)(wall)

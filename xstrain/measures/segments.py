@@ -6,14 +6,19 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from xstrain.coordinates import DIRECTIONS
+from xstrain.geometry import segment_map
 from xstrain.geometry.terms import LAYERS, MODELS
 from xstrain.measures import trust
-from xstrain.measures.frames import Gauge, checked_motion, measure
-from xstrain.measures.pace import pace_gauges
-from xstrain.measures.pooling import excluded_numbers, pooled
+from xstrain.measures.frames import FrameMeasure, checked_motion, measure, with_notes
+from xstrain.measures.limits import NO_LONG_AXIS, has_thick_slices
+from xstrain.measures.pooling import as_list, pooled, segment_numbers
 from xstrain.measures.regions import Regions
-from xstrain.measures.strains import DEFINITIONS, EXTRAS, strain_names, strains
+from xstrain.measures.rhythm import numbered
+from xstrain.measures.strains import BRIDGED, DEFINITIONS, EXTRAS, strain_names, strains
+from xstrain.measures.timing_signal import timing_measures
 from xstrain.options import choose
+from xstrain.schema import is_motion
 
 
 def ahasegments(
@@ -23,6 +28,7 @@ def ahasegments(
     layer: str = "wall",
     definition: str = "lagrangian",
     include: Collection[str] = (),
+    accept: Collection[int] = (),
 ) -> xr.Dataset:
     """The mean strain of each segment at each time, in percent. A lazy motion is computed, once.
 
@@ -52,7 +58,7 @@ def ahasegments(
     """
     choose("model", model, MODELS)
     motion = checked_motion(motion, "Segmental strain")
-    return _measured(motion, model, layer, definition, include)
+    return _measured(accepting(motion, accept, model), model, layer, definition, include)
 
 
 def global_strain(
@@ -70,7 +76,7 @@ def global_strain(
     Unmeasured segments and those in `exclude` are left out; `coverage` is the share of the rest of the wall that
     was used, and below a half the strain is NaN. The other options are those of `ahasegments`.
     """
-    if "displacement" in result:
+    if is_motion(result):
         motion = checked_motion(result, "Global strain")
         model = division(motion, exclude=exclude)
         result = _measured(motion, model, layer or "wall", definition or "lagrangian", include)
@@ -81,7 +87,7 @@ def global_strain(
 
 def curves_of(result: xr.Dataset, purpose: str, *, model: int = 17, layer: str = "wall") -> xr.Dataset:
     """A measure over time as it is; for a motion its segments, or its global strain where it has none."""
-    if "displacement" not in result:
+    if not is_motion(result):
         return result
     motion = checked_motion(result, purpose)
     return shown(_measured(motion, division(motion, model), layer, "lagrangian", ()))
@@ -90,7 +96,16 @@ def curves_of(result: xr.Dataset, purpose: str, *, model: int = 17, layer: str =
 def division(motion: xr.Dataset, model: int = 17, exclude: Collection[int] = ()) -> int | None:
     """The model of segments, or None for a wall without any, unless an option insists on them."""
     choose("model", model, MODELS)
-    return model if "aha" in motion or model != 17 or excluded_numbers(exclude) else None
+    return model if "aha" in motion or model != 17 or as_list(exclude) else None
+
+
+def accepting(motion: xr.Dataset, accept: Collection[int], model: int = 17) -> xr.Dataset:
+    """The motion, with the segments that its user vouches for counted as measured."""
+    numbers = segment_numbers(accept, "accept", model)
+    if not numbers or "measured" not in motion:
+        return motion
+    motion = motion.assign(measured=motion["measured"].astype(bool) | segment_map(motion, model).isin(numbers))
+    return with_notes(motion, f"The user accepted {numbered('segment', numbers)} as measured.")
 
 
 def shown(segments: xr.Dataset) -> xr.Dataset:
@@ -109,33 +124,44 @@ def _measured(
     if "area" in include and motion.sizes["direction"] < 3:
         raise ValueError("Area strain needs both circumferential and longitudinal motion, so a 3-D sequence.")
 
-    def gauges(still: xr.Dataset) -> list[Gauge]:
-        return [StrainGauge(Regions.of_model(still, model, layer), definition, include), *pace_gauges(still)]
+    def measures(anatomy: xr.Dataset) -> list[FrameMeasure]:
+        return [StrainMeasure(Regions.of_model(anatomy, model, layer), definition, include), *timing_measures(anatomy)]
 
-    return measure(motion, gauges)
+    return with_notes(measure(motion, measures), NO_LONG_AXIS * has_thick_slices(motion))
 
 
-class StrainGauge:
+class StrainMeasure:
     """Mean strains over the regions of one loop."""
 
     def __init__(self, regions: Regions, definition: str = "lagrangian", include: Collection[str] = ()) -> None:
-        self._regions, self._definition = regions, definition
-        self._directions = list(regions.still.indexes["direction"])
+        self._regions, self._definition, anatomy = regions, definition, regions.anatomy
+        self._directions = list(anatomy.indexes["direction"])
         self._deformation = regions.deformation()
+        basis = regions["basis"][..., None]
         self._strains = partial(
-            strains, basis=regions["basis"], directions=self._directions, definition=definition, extras=include
+            strains, basis=basis, directions=self._directions, definition=definition, extras=include
         )
-        self._names = strain_names(regions.still.sizes["component"], self._directions, include)
+        self._names = strain_names(anatomy.sizes["component"], self._directions, include)
+        bridges = trust.can_bridge(anatomy) and not regions.measured.all()
+        self._bridged = [name for name in self._names if bridges and name in (*DIRECTIONS, "area")]
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        values = self._strains(self._deformation(displacement)).values()
-        return np.stack([self._regions.mean(strain) for strain in values])
+        found = self._strains(self._deformation.in_frames(displacement))
+        means = [self._regions.mean(strain) for strain in found.values()]
+        return np.stack(means + [self._regions.whole_mean(found[name]) for name in self._bridged])
 
     def label(self, readings: np.ndarray) -> xr.Dataset:
-        percent = {"units": "%"}
-        result = {name: xr.Variable(("time", "segment"), readings[:, n], percent) for n, name in enumerate(self._names)}
-        if "uncertainty" in self._regions.still:
-            for name, values in zip(self._directions, self._regions["uncertainty"], strict=True):
-                spread = trust.segment_uncertainty(self._regions.mean(values**2))
-                result[f"{name}_uncertainty"] = xr.Variable("segment", spread, percent)
-        return self._regions.table(result).assign_attrs(definition=self._definition)
+        regions, names = self._regions, [*self._names, *(name + BRIDGED for name in self._bridged)]
+        result = {name: readings[:, n] for n, name in enumerate(names)}
+        if "uncertainty" in regions.anatomy:
+            # Each node already speaks for a segment-sized mean, so a segment takes their root mean square.
+            for name, variance in zip(self._directions, regions["uncertainty"] ** 2, strict=True):
+                result[f"{name}_uncertainty"] = np.sqrt(regions.mean(variance))
+                if self._bridged:
+                    spread = trust.bridged_uncertainty(regions.whole_mean(variance), regions.coverage, name)
+                    result[f"{name}{BRIDGED}_uncertainty"] = spread
+        if has_thick_slices(regions.anatomy):
+            result |= {name: np.nan * result[name] for name in result if "longitudinal" in name or "area" in name}
+        dims = ("time", "segment")
+        curves = {name: xr.Variable(dims[-values.ndim :], values, {"units": "%"}) for name, values in result.items()}
+        return regions.table(curves, definition=self._definition)

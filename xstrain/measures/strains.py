@@ -1,14 +1,14 @@
-"""Strains from the deformation gradient F. Arrays have their nodes last."""
+"""Strains from the deformation gradient F. Arrays have their nodes, and any frames, last."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import combinations
 
 import numpy as np
-import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS
 
 PACES = ("wall_change", "cavity_change")  # beats are found from the first of these that a measure carries
+BRIDGED = "_bridged"  # the suffix of a strain over whole segments, their unmeasured wall included
 PRINCIPAL = {2: ("maximum", "minimum"), 3: ("maximum", "middle", "minimum")}
 EXTRAS = ("shear", "principal", "area")
 
@@ -25,12 +25,12 @@ def strains(
 ) -> dict[str, np.ndarray]:
     """Strains in percent, from F (component, axis, node) and unit vectors (direction, axis, node)."""
     convert = DEFINITIONS[definition]
-    carried = dict(zip(directions, np.einsum("can,dan->dcn", gradient, basis), strict=True))
+    carried = dict(zip(directions, np.einsum("ca...,da...->dc...", gradient, basis), strict=True))
     result = {name: convert(np.sqrt(_dot(vector, vector))) for name, vector in carried.items()}
     if "shear" in extras:
         result |= {f"{a}_{b}": _dot(carried[a], carried[b]) / 2 for a, b in combinations(directions, 2)}
     if "principal" in extras:
-        stretches = principal_stretches(gradient)[0]
+        stretches = principal_stretches(gradient.reshape(*gradient.shape[:2], -1))[0].reshape(gradient.shape[1:])
         names = PRINCIPAL[len(gradient)]
         result |= {f"{name}_principal": convert(s) for name, s in zip(names, stretches, strict=True)}
     if "area" in extras and {"circumferential", "longitudinal"} <= set(directions):
@@ -46,8 +46,9 @@ def strain_names(ndim: int, directions: Sequence[str], extras: Collection[str]) 
     return list(strains(nothing, nothing[: len(directions)], directions, "lagrangian", extras))
 
 
-def rebased(name: str, strain: xr.Variable, start: xr.Variable, definition: str) -> xr.Variable:
+def rebased(name: str, strain: np.ndarray, start: np.ndarray, definition: str) -> np.ndarray:
     """A strain in percent, counted from the state in which it is `start`. Shears and principal strains cannot be."""
+    name = name.removesuffix(BRIDGED)
     if name not in (*DIRECTIONS, "area", *PACES):
         return strain * np.nan
     if definition == "natural" and name not in PACES:
@@ -69,4 +70,4 @@ def principal_stretches(gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("cn,cn->n", a, b)
+    return np.einsum("c...,c...->...", a, b)

@@ -1,49 +1,45 @@
-"""The indices that clinics report, as one row for each loop."""
+"""The indices that clinics report, as one row for each loop or each beat."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import DIRECTIONS, UNCALIBRATED, units
+from xstrain.coordinates import DIRECTIONS
 from xstrain.geometry.terms import LAYERS
-from xstrain.measures import trust
-from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, timed_names, timeless
-from xstrain.measures.clocks import mean_of
-from xstrain.measures.dyssynchrony import dyssynchrony
-from xstrain.measures.extremes import beat_peaks
-from xstrain.measures.frames import Gauge, checked_motion, measure
-from xstrain.measures.pace import pace_gauges
-from xstrain.measures.pooling import DESCRIPTORS, pooled, without
+from xstrain.measures.annulus import AnnulusMeasure
+from xstrain.measures.beat import CLOCK_ATTRS, Beat, Times, known_mean, timeless
+from xstrain.measures.beat_row import beat_row, constant_arrays
+from xstrain.measures.definitions import described
+from xstrain.measures.dyssynchrony import segment_times_to_peak
+from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, with_notes
+from xstrain.measures.limits import NO_LONG_AXIS, NO_TWIST, has_thick_slices, is_tracked_cine, possible
+from xstrain.measures.notes import INDEX_NOTES, loop_notes
+from xstrain.measures.pooling import DESCRIPTORS, as_list, global_quality, without
 from xstrain.measures.regions import Regions
-from xstrain.measures.segments import StrainGauge, division, shown
+from xstrain.measures.rhythm import numbered, reviewed
+from xstrain.measures.segments import StrainMeasure, accepting, division, shown
 from xstrain.measures.strains import PACES
-from xstrain.measures.timing import each_loop, instant
-from xstrain.measures.twist import RotationGauge, unknown_rotation, with_twist
-from xstrain.measures.volumes import NO_RIGHT_VENTRICLE, ejection, size_gauges, size_notes
+from xstrain.measures.thickness import MeanThicknessMeasure
+from xstrain.measures.timing import counted, each_loop, instant, loop_dims
+from xstrain.measures.timing_signal import timing_measures
+from xstrain.measures.twist import RotationMeasure, unknown_rotation, with_twist
+from xstrain.measures.volumes import NO_RIGHT_VENTRICLE, has_traced_wall, mean_row, size_measures
 from xstrain.options import choose
+from xstrain.schema import chamber_of, is_motion
 
-GLOBALS = {"longitudinal": "gls", "circumferential": "gcs", "radial": "grs", "area": "gas"}
-_KINDS = {
-    "end_systolic": "end-systolic global {} strain",
-    "uncertainty": "standard deviation of global {} strain",
-    "peak_systolic": "peak systolic global {} strain",
-    "peak": "peak global {} strain",
-    "post_systolic_index": "post-systolic index of global {} strain",
-    "time_to_peak": "time to peak global {} strain",
-    "systolic_rate": "peak systolic {} strain rate",
-    "early_diastolic_rate": "peak early diastolic {} strain rate",
-    "late_diastolic_rate": "peak late diastolic {} strain rate",
-}
-_TURNING = {
-    "twist_end_systolic": "twist",
-    "twist_peak": "peak_twist",
-    "torsion_end_systolic": "torsion",
-    "twist_velocity_systolic": "twisting_rate",
-    "twist_velocity_early_diastolic": "untwisting_rate",
-}
+
+class MeasuredView(NamedTuple):
+    """One view's results, with what `patient_indices` needs to combine it with others."""
+
+    curves: xr.Dataset  # its segments, or its global strain if it has none
+    indices: xr.Dataset
+    phases: list[tuple[float, float]]  # end-diastole and end-systole of each beat that counts, on the loop's clock
+    truncated: bool  # the loop stops or freezes before end-systole
+    discs: np.ndarray | None  # in mm, at those two phases, where an apical view has a volume
+    times_to_peak: dict[int, float]  # of longitudinal strain, by segment
 
 
 def indices(
@@ -51,134 +47,228 @@ def indices(
     *,
     layer: str | None = None,
     exclude: Collection[int] = (),
+    accept: Collection[int] = (),
+    exclude_beats: Collection[int] = (),
+    accept_beats: Collection[int] = (),
     end_systole: Times = None,
     end_diastole: Times = None,
 ) -> xr.Dataset:
-    """Global strain, ejection, twist and dyssynchrony: one row for each subject, averaged over its beats.
+    """Global strain, ejection, wall thickness, twist and dyssynchrony: a row for each loop, averaged over its beats.
 
-    A motion gives all that its view can show, and segments give what needs only strain. An index that this loop
-    cannot support is NaN or absent, and `notes` says why. `.to_pandas()` makes the table.
+    A beat that is ectopic, or whose track was lost, is left out. An index that this loop cannot support is NaN or
+    absent, and `notes` says why.
 
     Parameters
     ----------
+    result
+        A motion, which gives all that its view can show; or segments, which give what needs only strain.
     layer
         As in `ahasegments`. By default, the whole wall.
     exclude
         Segments to leave out of global strain and dyssynchrony.
+    accept
+        Segments to count as measured, whatever their quality, once you have seen that they follow the wall.
+    exclude_beats, accept_beats
+        Beats to leave out, or to keep although they were found faulty. They are numbered as in `beat_indices`.
     end_systole, end_diastole
         Times on the `time` axis, to use instead of those that are found from the cavity's size.
+
+    Returns
+    -------
+    xarray.Dataset
+        One variable for each index, with its `units`, `layer` and `definition`. `.to_pandas()` makes the table.
+
+    Examples
+    --------
+    >>> row = xstrain.phantom.simulate("echo", "a4c", frames=8).motion.strain.indices()
+    >>> [round(float(row[name])) for name in ("gls", "ejection_fraction", "mapse")]
+    [-16, 61, 13]
     """
-    notes: list[str] = []
-    if "displacement" in result:
-        result, notes = _survey(result, 17, layer or "wall", exclude)
-    elif layer:
-        raise ValueError("These segments are already measured: pass layer= to ahasegments().")
-    strains = [name for name in DIRECTIONS if name in result and result[name].attrs.get("units", "%") == "%"]
-    if not strains or "segment" not in result.dims or "weight" not in result:
-        raise ValueError("Indices need a motion, or segments from ahasegments().")
-    return each_loop(result, partial(_row, exclude=exclude, notes=notes), end_systole, end_diastole)
+    curves = _curves(result, 17, layer, exclude, accept)
+    return _each_loop(curves, _row, exclude, exclude_beats, accept_beats, end_systole, end_diastole)
 
 
-def curves_and_indices(motion: xr.Dataset, *, model: int = 17, layer: str = "wall") -> tuple[xr.Dataset, xr.Dataset]:
-    """A motion's `curves_of`, and the indices of those same curves, from one pass over it."""
-    found, notes = _survey(motion, model, layer)
-    kept = [name for name in found if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *PACES, "whole_cycle"))]
-    return shown(found[kept]), each_loop(found, partial(_row, exclude=(), notes=notes))
+def beat_indices(
+    result: xr.Dataset,
+    *,
+    layer: str | None = None,
+    exclude: Collection[int] = (),
+    accept: Collection[int] = (),
+    exclude_beats: Collection[int] = (),
+    accept_beats: Collection[int] = (),
+    end_systole: Times = None,
+    end_diastole: Times = None,
+) -> xr.Dataset:
+    """The indices of each beat, counted from its own end-diastole.
+
+    Parameters
+    ----------
+    result, layer, exclude, accept, exclude_beats, accept_beats, end_systole, end_diastole
+        As in `indices`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The indices along `beat`, numbered from 1, with each one's `start` time. `used` marks those that `indices`
+        averages, and `notes` says why the others are left out.
+
+    Examples
+    --------
+    >>> each = xstrain.phantom.simulate("echo", "a4c", coverage=2, frames=16).motion.strain.beat_indices()
+    >>> each.ejection_fraction.round().values, each.used.values
+    (array([61., 61.]), array([ True,  True]))
+    """
+    curves = _curves(result, 17, layer, exclude, accept)
+    return _each_loop(curves, _rows, exclude, exclude_beats, accept_beats, end_systole, end_diastole)
 
 
-def _survey(motion: xr.Dataset, model: int, layer: str, exclude: Collection[int] = ()) -> tuple[xr.Dataset, list[str]]:
-    """Every curve that the indices are taken from, and notes on those that this motion cannot give."""
-    motion = checked_motion(motion, "A table of indices")
-    divided, chamber = division(motion, model, exclude), motion.attrs.get("chamber", "lv")
+def measure_view(
+    motion: xr.Dataset,
+    *,
+    model: int = 17,
+    layer: str = "wall",
+    exclude: Collection[int] = (),
+    accept: Collection[int] = (),
+    exclude_beats: Collection[int] = (),
+    accept_beats: Collection[int] = (),
+    end_systole: Times = None,
+    end_diastole: Times = None,
+) -> MeasuredView:
+    """One view's strain curves and indices, from a single pass over its motion.
+
+    Parameters
+    ----------
+    motion
+        Of one loop.
+    model
+        16, 17 or 18 segments.
+    layer, exclude, accept, exclude_beats, accept_beats, end_systole, end_diastole
+        As in `indices`.
+
+    Returns
+    -------
+    MeasuredView
+        With `curves` and `indices`. `patient_indices` takes it in place of the motion.
+
+    Examples
+    --------
+    >>> view = xstrain.measures.measure_view(xstrain.phantom.simulate("echo", "a4c", frames=8).motion)
+    >>> view.curves.sizes["segment"], round(float(view.indices.gls))
+    (7, -16)
+    """
+    curves, beats = _curves(checked_motion(motion, "A table of indices"), model, layer, exclude, accept), list[Beat]()
+    if extra := loop_dims(curves):
+        raise ValueError(f"measure_view takes one loop at a time; select one along {extra[0]!r}.")
+
+    def row_of(loop: xr.Dataset, found: list[Beat]) -> xr.Dataset:
+        beats.extend(found)
+        return _row(loop, found)
+
+    row = _each_loop(curves, row_of, exclude, exclude_beats, accept_beats, end_systole, end_diastole)
+    used, discs = counted(beats), None
+    if "discs" in curves and any(np.isfinite(row.get(name, np.nan)) for name in ("stroke_volume", "la_maximum_volume")):
+        discs = known_mean(np.array([[b.values["discs"][0], b.at_end_systole(b.values["discs"])] for b in used]))
+    kept = [name for name in curves if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *PACES, "whole_cycle"))]
+    return MeasuredView(
+        shown(timeless(curves[kept], [INDEX_NOTES])),
+        row,
+        [(beat.start, float(instant(curves, beat))) for beat in used],
+        not used and any(beat.truncation for beat in beats),
+        discs,
+        mean_row([segment_times_to_peak(beat) for beat in used] or [{}]),
+    )
+
+
+def curves_and_indices(motion: xr.Dataset, **options: Any) -> tuple[xr.Dataset, xr.Dataset]:
+    """The curves and indices of `measure_view`."""
+    return measure_view(motion, **options)[:2]
+
+
+def _curves(
+    result: xr.Dataset, model: int, layer: str | None, exclude: Collection[int], accept: Collection[int]
+) -> xr.Dataset:
+    """Every curve that the indices are taken from, with notes on those that this motion cannot give."""
+    if not is_motion(result):
+        return _checked_segments(result, layer, accept)
+    motion = accepting(checked_motion(result, "A table of indices"), accept, model)
+    divided, chamber, layer = division(motion, model, exclude), chamber_of(motion), layer or "wall"
     choose("layer", layer, LAYERS)
     turning = "z" in motion.dims and not unknown_rotation(motion)
+    long_axis = "longitudinal" in motion.indexes["direction"] and "height" in motion and has_spacing(motion)
 
-    def gauges(still: xr.Dataset) -> list[Gauge]:
-        strain = StrainGauge(Regions.of_model(still, divided, layer), include=["area"])
-        cavity = pace_gauges(still) if chamber == "rv" else size_gauges(still)
-        return [strain, *cavity, *([RotationGauge(still)] if turning else [])]
+    def measures(anatomy: xr.Dataset) -> list[FrameMeasure]:
+        regions = Regions.of_model(anatomy, divided, layer)
+        found: list[FrameMeasure] = [StrainMeasure(regions, include=["area"])]
+        found += timing_measures(anatomy) if chamber.free_wall_only else size_measures(anatomy)
+        if has_traced_wall(anatomy):
+            found.append(MeanThicknessMeasure(anatomy, divided))
+        if long_axis and not chamber.fills_in_systole:
+            found.append(AnnulusMeasure(regions if layer == "wall" else Regions(anatomy)))
+        return [*found, *([RotationMeasure(anatomy)] if turning else [])]
 
-    curves = measure(motion, gauges)
-    notes = [NO_RIGHT_VENTRICLE] * (chamber == "rv")
-    if divided is None and chamber == "lv":
+    curves, notes = measure(motion, measures), [NO_RIGHT_VENTRICLE * chamber.free_wall_only]
+    if divided is None and chamber.aha_segments:
         notes.append("Without landmarks, or a slice's level, there is no twist or dyssynchrony.")
-    return with_twist(curves) if turning else curves, notes
+    if turning and is_tracked_cine(motion):
+        curves["rotation"], notes = curves["rotation"].where(False), [*notes, NO_TWIST]
+    if "annular_excursion" in curves and has_thick_slices(motion):
+        curves["annular_excursion"] = curves["annular_excursion"].where(False)
+    curves = with_notes(curves, NO_LONG_AXIS * has_thick_slices(motion))
+    return with_notes(with_twist(curves) if turning else curves, *notes, key=INDEX_NOTES)
 
 
-def _row(loop: xr.Dataset, beats: list[Beat], exclude: Collection[int], notes: list[str]) -> xr.Dataset:
-    reached = [beat for beat in beats if np.isfinite(beat.end_systole)]
-    parts = [_of_beat(beat, exclude) for beat in reached or [_blank(loop)]]
-    row = mean_of(parts, [str(name) for name in parts[0].data_vars]).assign(ejection(loop, reached).data_vars)
-    row["end_systole"] = instant(loop, reached[0]) if reached else xr.Variable((), np.nan, loop["time"].attrs)
-    if units(loop, "time") not in UNCALIBRATED:
-        period = np.mean([np.nan_to_num(beat.rr_interval, nan=beat.period) for beat in reached] or np.nan)
-        row["heart_rate"] = xr.Variable((), 60 / period, {"units": "1/min"})
-    else:
-        row["end_systolic_frame"] = row.variables["end_systole"]
-        row = row.drop_vars("end_systole")
+def _checked_segments(segments: xr.Dataset, layer: str | None, accept: Collection[int]) -> xr.Dataset:
+    if layer or as_list(accept):
+        raise ValueError("These segments are already measured: pass layer= or accept= to ahasegments().")
+    strains = [name for name in DIRECTIONS if name in segments and segments[name].attrs.get("units", "%") == "%"]
+    if not strains or "segment" not in segments.dims or "weight" not in segments:
+        raise ValueError("Indices need a motion, or segments from ahasegments().")
+    return segments
 
-    overall = pooled(loop.drop_dims("time"), exclude)
-    row = row.assign(beats=len(reached), quality=overall.variables["quality"], coverage=overall.variables["coverage"])
-    if "endocardial_coverage" in loop:
-        row["endocardial_coverage"] = loop.variables["endocardial_coverage"]
-    row["notes"] = xr.Variable(
-        (), np.array(" ".join([*_notes(loop, beats, overall), *size_notes(loop), *notes]), object)
+
+def _each_loop(
+    curves: xr.Dataset,
+    function: Callable[[xr.Dataset, list[Beat]], xr.Dataset],
+    exclude: Collection[int],
+    exclude_beats: Collection[int],
+    accept_beats: Collection[int],
+    *instants: Times,
+) -> xr.Dataset:
+    """`each_loop`, with the user's choice of segments and beats."""
+    if left_out := as_list(exclude):
+        note = f"Global strain leaves out {numbered('segment', left_out)}, as asked."
+        curves = with_notes(without(curves, left_out), note, key=INDEX_NOTES)
+    return each_loop(
+        curves, lambda loop, beats: function(loop, reviewed(beats, exclude_beats, accept_beats)), *instants
     )
-    for name in row.data_vars:
-        row.variables[name].attrs = {"long_name": str(name).replace("_", " ")} | row.variables[name].attrs
-    return timeless(row.assign_attrs(loop.attrs))
 
 
-def _of_beat(beat: Beat, exclude: Collection[int]) -> xr.Dataset:
-    """The indices of strain and twist in one beat."""
-    curves = beat.curves.drop_dims("level", errors="ignore")
-    sizes = [name for name in ("volume", "area") if name in curves and curves[name].attrs["units"] != "%"]
-    curves = curves.drop_vars(sizes)
-    overall = pooled(curves, exclude)
-    found = overall.drop_dims("time").assign(beat_peaks(replace(beat, curves=overall)).data_vars).variables
-    row = {}
-    for direction, short in GLOBALS.items():
-        for kind, long_name in _KINDS.items():
-            if (value := found.get(f"{direction}_{kind}")) is not None:
-                name = short if kind == "end_systolic" else f"{short}_{kind}"
-                row[name] = xr.Variable((), value.data, value.attrs | {"long_name": long_name.format(direction)})
-    row |= {name: found[source] for source, name in _TURNING.items() if source in found}
-    return xr.Dataset(row | dyssynchrony(replace(beat, curves=without(curves, exclude))))
+def _row(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
+    used, constants = counted(beats), constant_arrays(loop)
+    measured = used or [Beat.blank(loop)]
+    row = mean_row([beat_row(beat) for beat in measured])
+    systole = instant(loop, used[0]).item() if used else np.nan
+    if measured[0].timed:
+        row |= {"end_systole": systole, "heart_rate": 60 / np.mean([beat.interval for beat in used] or np.nan)}
+    else:
+        row["end_systolic_frame"] = systole
+    row, impossible = possible(row, loop.attrs, used[0].end_systole if used and used[0].timed else np.nan)
+
+    row |= {"beats": len(used)} | {name: float(value) for name, value in global_quality(constants).items()}
+    if "endocardial_coverage" in constants:
+        row["endocardial_coverage"] = float(constants["endocardial_coverage"])
+    notes = " ".join([*impossible, *loop_notes(loop, beats, row)])
+    attrs = {name: value for name, value in loop.attrs.items() if name not in (*CLOCK_ATTRS, "notes", INDEX_NOTES)}
+    return described(row | {"notes": notes}, attrs)
 
 
-def _blank(loop: xr.Dataset) -> Beat:
-    """A beat of NaN, so that a loop without one still has every column."""
-    curves = loop.isel(time=[0, 0]).assign_coords(time=("time", [0.0, 1.0], loop["time"].attrs))
-    names = [*timed_names(curves), *(name for name in curves if str(name).endswith("_uncertainty"))]
-    blanks = {name: curves.variables[name].copy(data=np.nan * curves[name].values) for name in names}
-    return Beat(curves.assign(blanks), 0.0, 1.0, complete=False, relaxes=False, at_reference=True)
-
-
-def _notes(loop: xr.Dataset, beats: list[Beat], overall: xr.Dataset) -> list[str]:
-    """Why indices are missing, and what a reader should know of the rest."""
-    unmeasured = ["Less than half of the wall lies in segments that were measured."]
-    notes = unmeasured if overall["coverage"] < trust.ENOUGH else []
-    if not beats or np.isnan(beats[0].end_systole):
-        return notes or [NO_END_SYSTOLE if beats else NO_BEAT]
-    first = beats[0]
-    unknown = "late diastolic rate" if np.isfinite(first.rr_interval) else "heart rate or late diastolic rate"
-    gaps = [np.isnan(first.curves[name].transpose("time", ...).values) for name in DIRECTIONS if name in loop]
-    reasons = {
-        "The wall is already contracting fast in the first frame. If that is after end-diastole, strain and ejection "
-        "are understated.": first.starts_late,
-        "The cavity is far from its end-diastolic size where the beat starts. Check the R waves, or end_diastole=.": (
-            not first.starts_full
-        ),
-        "Some views end before the beat does, so their segments have no whole-beat peaks or timing.": any(
-            (gap[-2] & ~gap[0]).any() for gap in gaps
-        ),
-        "The loop ends before filling, so there are no whole-beat peaks or diastolic rates.": not first.relaxes,
-        f"The loop is not a whole beat, so there is no {unknown}.": first.relaxes and not first.complete,
-        "The heart rate is that of the R waves, but the wall beats at another.": any(
-            abs(beat.period - beat.rr_interval) > 2 * np.diff(beat.times).max() for beat in beats
-        ),
-        "Without frame times there are no rates or delays.": units(loop, "time") in UNCALIBRATED,
-        f"Strain is counted from end-diastole at time {first.start:g}, not from the reference frame.": len(beats) == 1
-        and not first.at_reference,
-    }
-    return notes + [note for note, applies in reasons.items() if applies]
+def _rows(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
+    rows = []
+    for beat in beats:
+        row = _row(loop, [replace(beat, fault="")]).drop_vars("beats")
+        notes = f"Left out: {beat.fault}. " * bool(beat.fault) + row["notes"].item()
+        rows.append(row.assign(described({"used": bool(counted([beat])), "notes": notes.strip()}, {}).data_vars))
+    if not rows:
+        rows = [_row(loop, []).drop_vars("beats").assign(described({"used": False}, {}).data_vars)]
+    starts = ("beat", [beat.start for beat in beats] or [np.nan], loop["time"].attrs)
+    return xr.concat(rows, "beat", data_vars="all").assign_coords(beat=np.arange(1, len(rows) + 1), start=starts)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from xstrain.measures.beat import NO_BEAT, NO_END_SYSTOLE, Beat, Times, pace_of, split, timed_names, timeless
+from xstrain.measures.beat import NO_BEAT, Beat, Times, pace_of, split, timed_names, timeless
 from xstrain.measures.clocks import as_loop, averaged
 from xstrain.measures.frames import joined
+from xstrain.measures.rhythm import judged
 from xstrain.measures.segments import curves_of
 
-_OWN_DIMS = ("time", "segment", "level")  # any other dim runs over loops
+_OWN_DIMS = ("time", "segment", "level", "disc")  # any other dim runs over loops
 
 
 def end_systole(result: xr.Dataset) -> xr.DataArray:
@@ -42,11 +43,12 @@ def beats(
         if average:
             return as_loop(averaged(usable(found)))
         step = np.median(np.concatenate([np.diff(beat.times) for beat in usable(found)]))
+        used = ("beat", [not beat.fault for beat in found])
         parts = [as_loop(beat, step) for beat in found]
         starts = ("beat", [beat.start for beat in found], loop["time"].attrs)
         timing = [name for name in ("end_systole", "whole_cycle", "rr_interval") if name in parts[0]]
         result = xr.concat(parts, "beat", data_vars=[*timed_names(parts[0]), *timing], join="outer")
-        return result.assign_coords(beat=np.arange(1, len(found) + 1), start=starts)
+        return result.assign_coords(beat=np.arange(1, len(found) + 1), start=starts, used=used)
 
     return each_loop(curves_of(result, "Splitting into beats"), stacked, end_systole, end_diastole)
 
@@ -64,13 +66,17 @@ def each_loop(
     for index in np.ndindex(*shape):
         loop = curves.isel(dict(zip(extra, index, strict=True)))
         try:
-            parts.append(function(loop, split(loop, *(_own(given, loop) for given in (end_systole, end_diastole)))))
+            parts.append(
+                function(loop, judged(split(loop, *(_own(given, loop) for given in (end_systole, end_diastole)))))
+            )
         except ValueError as error:
             if not extra:
                 raise
             place = ", ".join(f"{dim} {curves[dim].values[n]}" for dim, n in zip(extra, index, strict=True))
             raise ValueError(f"In {place}: {error}") from error
     coords = {name: c for name, c in curves.coords.variables.items() if set(c.dims) <= set(extra)}
+    if not coords and not extra:
+        return parts[0]
     parts = [part.drop_vars(list(coords), errors="ignore") for part in parts]
     return joined(parts, extra, shape).assign_coords(coords)
 
@@ -82,15 +88,23 @@ def loop_dims(curves: xr.Dataset) -> list[str]:
 
 
 def separable(curves: xr.Dataset) -> xr.Dataset:
-    """Loops that can be taken apart. Joining them kept the first one's R waves, which are not the others'."""
-    return timeless(curves, ["r_waves"]) if any(curves.sizes[dim] > 1 for dim in loop_dims(curves)) else curves
+    """Loops that can be taken apart. Joining them kept the first one's R waves and notes, which are not the others'."""
+    if all(curves.sizes[dim] == 1 for dim in loop_dims(curves)):
+        return curves
+    notes = {"notes": f"Of at least one of these loops: {curves.attrs['notes']}"} if curves.attrs.get("notes") else {}
+    return timeless(curves, ["r_waves"]).assign_attrs(notes)
 
 
 def usable(found: list[Beat]) -> list[Beat]:
-    """The beats, or an error if there is none with an end-systole."""
-    if not found or np.isnan(found[0].end_systole):
-        raise ValueError(NO_END_SYSTOLE if found else NO_BEAT)
-    return found
+    """The beats that count, or an error if there is none with an end-systole."""
+    if not (kept := counted(found)):
+        raise ValueError(found[0].truncation or found[0].fault if found else NO_BEAT)
+    return kept
+
+
+def counted(found: list[Beat]) -> list[Beat]:
+    """The beats that have an end-systole and are not left out."""
+    return [beat for beat in found if np.isfinite(beat.end_systole) and not beat.fault]
 
 
 def one_beat(result: xr.Dataset, purpose: str, end_systole: Times = None, end_diastole: Times = None) -> Beat:
@@ -98,11 +112,11 @@ def one_beat(result: xr.Dataset, purpose: str, end_systole: Times = None, end_di
     curves = curves_of(result, purpose).compute()
     if extra := loop_dims(curves):
         raise ValueError(f"{purpose} takes one loop at a time; select one along {extra[0]!r}.")
-    return averaged(usable(split(curves, end_systole, end_diastole)))
+    return averaged(usable(judged(split(curves, end_systole, end_diastole))))
 
 
 def instant(loop: xr.Dataset, beat: Beat) -> xr.Variable:
-    """A beat's end-systole on its loop's clock. The beat may have run over the seam."""
+    """A beat's end-systole on its loop's clock. The beat may have wrapped around the loop's end."""
     times, time = loop.variables["time"].values, beat.start + beat.end_systole
     step = np.median(np.diff(times))
     if time > times[-1] + step / 2:

@@ -1,4 +1,7 @@
-"""How far a mean over the wall can be trusted."""
+"""How much of the wall a mean needs, and how uncertain that mean is."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -6,7 +9,9 @@ import xarray as xr
 from xstrain.coordinates import DIRECTIONS
 
 ENOUGH = 0.5  # the share of a region's wall that must be measured for it to be reported
-_FAINT = 1e-6  # the say of a segment that is just measured
+MIN_BRIDGED_COVERAGE = 0.25  # the same for a global value, where the tracker carries the rest of the wall along
+BRIDGING_ERROR = {"radial": 30.0, "circumferential": 8.0, "longitudinal": 8.0}  # points, in a wholly unseen segment
+_LEAST_INFLUENCE = 1e-6  # of a segment that is only just measured
 
 # Between the errors of any two segments, in each of the `DIRECTIONS`, by modality and number of axes.
 # From tests/benchmarks/trust.py --calibrate.
@@ -20,23 +25,26 @@ CORRELATIONS = {
 }
 
 
-def say(weight: xr.Variable, used: xr.Variable) -> xr.Variable:
-    """What a segment counts for in a global value, from its share of the wall and the measured part of that.
+def can_bridge(motion: xr.Dataset) -> bool:
+    """Whether unmeasured wall may count in global values: only where there is an interval to widen for it."""
+    return "uncertainty" in motion
+
+
+def influence(weight: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """What a segment counts for in a mean of the measured wall, from its share of the wall and the part that is used.
 
     It fades out towards `ENOUGH`, so that the value does not jump when a small change of tracing drops a segment.
     """
-    return (used - ENOUGH * weight).clip(min=_FAINT * used) / (1 - ENOUGH)
+    return np.maximum(used - ENOUGH * weight, _LEAST_INFLUENCE * used) / (1 - ENOUGH)
 
 
-def segment_uncertainty(mean_square: np.ndarray) -> np.ndarray:
-    """From the wall-weighted mean of `uncertainty`²: each node already speaks for a segment-sized mean."""
-    return np.sqrt(mean_square)
+def bridged_uncertainty(mean_square: np.ndarray, coverage: np.ndarray, direction: str) -> np.ndarray:
+    """Of a whole segment, from its mean of `uncertainty`². It grows with the share that was not measured."""
+    return np.sqrt(mean_square + (BRIDGING_ERROR[direction] * (1 - coverage)) ** 2)
 
 
-def global_uncertainty(segments: xr.Dataset, direction: str, shares: xr.Variable) -> xr.Variable:
-    """The standard deviation of Σ share × segment: its square is (1 − ρ) Σ (share σ)² + ρ (Σ share σ)²."""
-    kind = segments.attrs.get("modality", ""), 3 if "3d" in segments.attrs.get("view", "") else 2
+def global_uncertainty(errors: np.ndarray, direction: str, attrs: Mapping[Any, Any]) -> np.ndarray:
+    """The standard deviation of a sum, from its terms' along the last axis: √((1 − ρ) Σ σ² + ρ (Σ σ)²)."""
+    kind = attrs.get("modality", ""), 3 if "3d" in attrs.get("view", "") else 2
     alike = CORRELATIONS[kind][DIRECTIONS.index(direction)] if kind in CORRELATIONS else 1  # if unknown, none cancel
-    errors = segments.variables[f"{direction}_uncertainty"].where(shares > 0, 0) * shares
-    apart, together = (errors**2).sum("segment", skipna=False), errors.sum("segment", skipna=False) ** 2
-    return ((1 - alike) * apart + alike * together) ** 0.5
+    return np.sqrt((1 - alike) * (errors**2).sum(axis=-1) + alike * errors.sum(axis=-1) ** 2)

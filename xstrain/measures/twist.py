@@ -1,5 +1,6 @@
 """Rotation about the long axis, and the twist between base and apex."""
 
+import warnings
 from math import dist
 
 import numpy as np
@@ -9,12 +10,15 @@ from scipy import sparse
 from xstrain.coordinates import UNCALIBRATED, space_dims, units
 from xstrain.geometry.terms import LEVELS
 from xstrain.geometry.vectors import dot, unit
+from xstrain.measures.annulus import towards_apex
 from xstrain.measures.clocks import on_one_clock
-from xstrain.measures.frames import at_nodes, checked_motion, grid_dims, measure
+from xstrain.measures.frames import checked_motion, grid_dims, measure, positions, with_notes
+from xstrain.measures.limits import NO_TWIST, is_tracked_cine
 from xstrain.measures.movement import with_velocities
-from xstrain.measures.pace import pace_gauges
 from xstrain.measures.regions import Regions
 from xstrain.measures.timing import one_beat
+from xstrain.measures.timing_signal import timing_measures
+from xstrain.schema import is_stack
 
 _VELOCITIES = {"rotation": "rotation_velocity", "twist": "twist_velocity"}
 
@@ -44,6 +48,9 @@ def rotation(motion: xr.Dataset, other: xr.Dataset | None = None, *, distance: f
     if other is not None:
         curves = _paired(curves, _levels(other))
         curves = curves if distance is None else curves.assign(distance=((), distance, {"units": "mm"}))
+    if is_tracked_cine(motion) or (other is not None and is_tracked_cine(other)):
+        warnings.warn(NO_TWIST, stacklevel=2)
+        curves = with_notes(curves.assign(rotation=curves["rotation"].where(False)), NO_TWIST)
     return with_twist(curves)
 
 
@@ -69,44 +76,42 @@ def with_twist(curves: xr.Dataset) -> xr.Dataset:
     return with_velocities(curves, _VELOCITIES)
 
 
-class RotationGauge:
+class RotationMeasure:
     """The mean angle through which the wall turns about its moving centre, with any tilt of the heart taken out."""
 
-    def __init__(self, still: xr.Dataset) -> None:
-        dims, space = grid_dims(still), space_dims(still)
-        height = 3 * still["height"].broadcast_like(still["wall"])
+    def __init__(self, anatomy: xr.Dataset) -> None:
+        dims, space = grid_dims(anatomy), space_dims(anatomy)
+        height = 3 * anatomy["height"].broadcast_like(anatomy["wall"])
         third = np.floor(height).clip(0)
         # Weights that fall away from the middle of each third keep the larger rings from pulling it basewards.
-        wall = (still["wall"] * (1 - 2 * abs(height - third - 0.5)).clip(1e-3)).where(third < 3, 0)
-        still = still.assign(wall=wall, third=third)
-        self._regions = Regions(still, third + 1)
-        self._nodes = np.flatnonzero(wall.transpose(*dims).values > 0)
-        self._measured = np.searchsorted(self._nodes, self._regions.nodes)
-
-        indices = np.unravel_index(self._nodes, [still.sizes[dim] for dim in dims])
-        places = np.stack([still[dim].values[index] for dim, index in zip(dims, indices, strict=True)], axis=1)
-        weights, thirds = (at_nodes(still, name, self._nodes) for name in ("wall", "third"))
-        stacked = len(dims) > len(space)
-        self._rings = np.unique(indices[0] if stacked else thirds, return_inverse=True)[1]
+        wall = (anatomy["wall"] * (1 - 2 * abs(height - third - 0.5)).clip(1e-3)).where(third < 3, 0)
+        anatomy = anatomy.assign(wall=wall, third=third)
+        self._regions = Regions(anatomy, third + 1)
+        places, weights, thirds = positions(anatomy, self._regions.nodes), self._regions["wall"], self._regions["third"]
+        stacked = is_stack(anatomy)
+        self._rings = np.unique(places[:, 0] if stacked else thirds, return_inverse=True)[1]
         shares = weights / np.bincount(self._rings, weights)[self._rings]
         self._centres = sparse.csr_array((shares, (self._rings, np.arange(len(shares)))))
         self._places = places[:, -len(space) :]
 
         axis = np.zeros(len(dims))
         if len(dims) == 3:
-            axis = np.eye(3)[0] if stacked else _long_axis(places, at_nodes(still, "height", self._nodes))
+            axis = np.eye(3)[0] if stacked else towards_apex(places, self._regions["height"])
         self._distance, self._rest = None, self._centres @ self._places
-        if {0, 2} <= set(thirds) and units(still, "z") not in UNCALIBRATED:
+        if {0, 2} <= set(thirds) and units(anatomy, "z") not in UNCALIBRATED:
             basal, apical = (np.average(places @ axis, weights=weights * (thirds == n)) for n in (0, 2))
             self._distance = abs(apical - basal)
 
         axis = np.zeros(2) if stacked else axis
         self._outwards = _across(self._offsets(self._places), axis)
-        circumferential = self._regions["basis"][list(still.indexes["direction"]).index("circumferential")].T
+        circumferential = self._regions["basis"][list(anatomy.indexes["direction"]).index("circumferential")].T
         self._onwards = _across(_across(circumferential, axis), self._outwards)
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        places = self._places + displacement[self._nodes]
+        return np.stack([self._read_frame(frame) for frame in np.moveaxis(displacement, -1, 0)], axis=-1)
+
+    def _read_frame(self, displacement: np.ndarray) -> np.ndarray:
+        places = self._places + displacement[self._regions.nodes]
         offsets = self._offsets(places)
         angles = np.arctan2(dot(offsets, self._onwards), dot(offsets, self._outwards))
         return np.r_[self._regions.mean(np.degrees(angles)), self._stretch(places)]
@@ -127,9 +132,9 @@ class RotationGauge:
         return dist(*(self._centres @ places)[[0, -1]]) / dist(*self._rest[[0, -1]])
 
     def _offsets(self, places: np.ndarray) -> np.ndarray:
-        """From the centre of its ring to each measured node."""
+        """From the centre of its ring to each node."""
         centres = self._centres @ places
-        offsets = (places - centres[self._rings])[self._measured]
+        offsets = places - centres[self._rings]
         if places.shape[1] == 2 or len(centres) == 1:
             return offsets
         now, then = (unit(line[-1] - line[0]) for line in (centres, self._rest))
@@ -143,7 +148,7 @@ def _levels(motion: xr.Dataset) -> xr.Dataset:
     motion = checked_motion(motion, "Rotation")
     if reason := unknown_rotation(motion):
         raise ValueError(reason)
-    return measure(motion, lambda still: [RotationGauge(still), *pace_gauges(still)])
+    return measure(motion, lambda anatomy: [RotationMeasure(anatomy), *timing_measures(anatomy)])
 
 
 def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
@@ -154,10 +159,6 @@ def _paired(first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
     both = xr.concat([part["rotation"].reset_coords(drop=True) for part in (loop, matched)], "level")
     present = [level for level in LEVELS if level in both.indexes["level"]]
     return loop.drop_dims("level").drop_vars("distance", errors="ignore").assign(rotation=both.sel(level=present))
-
-
-def _long_axis(places: np.ndarray, height: np.ndarray) -> np.ndarray:
-    return unit(np.linalg.lstsq(places - places.mean(axis=0), height - height.mean())[0])
 
 
 def _across(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:

@@ -1,20 +1,32 @@
 """The cavity's volume or area over time, and how much of it is ejected."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import UNCALIBRATED, require_calibrated, space_dims, units
-from xstrain.geometry.terms import APICAL_VIEWS
-from xstrain.measures.beat import Beat, Times
-from xstrain.measures.cavity import DISCS, CavityGauge
+from xstrain.coordinates import grid_of, require_calibrated, space_dims
+from xstrain.measures import trust
+from xstrain.measures.beat import Beat, Times, known_mean
+from xstrain.measures.cavity import CavityMeasure
 from xstrain.measures.clocks import on_one_clock
-from xstrain.measures.frames import Gauge, checked_motion, measure
-from xstrain.measures.pace import OUTLINED, endocardial_coverage, stand_in
-from xstrain.measures.timing import each_loop, one_beat
+from xstrain.measures.definitions import described
+from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, is_cut_off
+from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, on_grid
+from xstrain.measures.limits import LARGEST_VOLUME, possible
+from xstrain.measures.timing import counted, each_loop, one_beat
+from xstrain.measures.timing_signal import WELL_OUTLINED, endocardial_coverage, fallback_timing
+from xstrain.schema import APICAL_VIEWS, chamber_of, is_stack
+
+DENSITY = 1.05  # g/mL of myocardium
+FEWEST_SLICES = 4  # across a whole ventricle
 
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
-_RATIOS = {"volume": "ejection_fraction", "area": "fractional_area_change"}
-_DISCS = ["length", *(f"width_{n}" for n in range(DISCS))]
+FIXED_SLICES = (
+    "Tracked slices do not see the base descend, so the end-systolic volume is too large and the ejection fraction "
+    "too low. Labels of every frame do see it: use chamber_volumes()."
+)
+_SIZES = ("volume", "area")
 
 
 def volume(
@@ -22,13 +34,15 @@ def volume(
 ) -> xr.Dataset:
     """The size of the cavity inside the tracked endocardium.
 
-    A volume is measured directly, and an apical view of the left ventricle by the method of discs. Short-axis slices
-    give no volume, because they do not see the ventricle shorten. If less than 85% of the endocardium was
-    measured, or the cavity was cropped, sizes are NaN. Without a pixel spacing there are only the ratios. An atrium's
-    ratios are shares of its size at end-systole, when it is largest. The right ventricle is refused.
+    A volume is measured directly, an apical view by the method of discs, and a short-axis stack that spans the
+    ventricle as the sum of its slices. Sizes are NaN if the cavity was cropped, or too little of the endocardium was
+    measured. Without a pixel spacing there are only the ratios. An atrium's ratios are shares of its size at
+    end-systole, when it is largest. The right ventricle is refused.
 
     Parameters
     ----------
+    motion
+        With an anatomy.
     other
         The other one of the four- and two-chamber views, for the biplane method. Its beat is stretched to match the
         first's, and the result is that one beat.
@@ -37,107 +51,180 @@ def volume(
 
     Returns
     -------
-    volume, end_diastolic_volume, end_systolic_volume, ejection_fraction
-        In mL and percent.
+    volume, end_diastolic_volume, end_systolic_volume, stroke_volume, ejection_fraction
+        In mL and percent. An atrium has `la_maximum_volume`, `la_minimum_volume` and `la_emptying_fraction`.
     area, end_diastolic_area, end_systolic_area, fractional_area_change
         Of a slice, in cm² and percent. A stack's is the sum over its slices.
+    mass
+        Of the left ventricle's wall in a volume or a stack, in g.
     endocardial_coverage
         The share of the endocardium that was measured; of two views, the smaller.
+
+    Examples
+    --------
+    >>> a4c, a2c = (xstrain.phantom.simulate("echo", view, frames=8).motion for view in ("a4c", "a2c"))
+    >>> round(float(a4c.strain.volume(a2c).ejection_fraction))
+    61
     """
     motion = checked_motion(motion, "Volume")
-    if motion.attrs.get("chamber") == "rv":
+    if chamber_of(motion).free_wall_only:
         raise ValueError(f"{NO_RIGHT_VENTRICLE} Use global_strain().")
     if other is None:
-        curves = measure(motion, size_gauges)
+        curves = measure(motion, size_measures).drop_vars("discs", errors="ignore")
     else:
         curves = _biplane(motion, checked_motion(other, "Volume"), end_systole, end_diastole)
         end_systole = end_diastole = None
     if "time" in curves.dims:
-        ends = each_loop(curves, ejection, end_systole, end_diastole)
-        curves = curves.assign(ends.data_vars)
-    return curves.drop_vars([name for name in _RATIOS if name in curves and "pixel" in curves[name].attrs["units"]])
+        curves = curves.assign(each_loop(curves, _ejection, end_systole, end_diastole).data_vars)
+    curves = curves.drop_vars([name for name in _SIZES if name in curves and "pixel" in curves[name].attrs["units"]])
+    if "volume" in curves:
+        curves["volume"] = curves["volume"].where(curves["volume"].max(set(curves.dims) & {"time"}) <= LARGEST_VOLUME)
+    return curves
 
 
-def ejection(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
-    """The sizes at the two ends of systole and their ratio, averaged over the beats."""
-    result = {}
-    for name in (name for name in _RATIOS if name in loop and loop[name].attrs["units"] != "%"):
-        ends = [np.interp([0, beat.end_systole], beat.times, beat.curves[name].values) for beat in beats]
-        diastolic, systolic = np.transpose(ends or [[np.nan, np.nan]])
-        full, empty = (systolic, diastolic) if loop.attrs.get("chamber") == "la" else (diastolic, systolic)
-        result[_RATIOS[name]] = xr.Variable((), 100 * np.mean(1 - empty / full), {"units": "%"})
-        if "pixel" not in (unit := loop[name].attrs["units"]):
-            for end, sizes in (("diastolic", diastolic), ("systolic", systolic)):
-                attrs = {"units": unit, "long_name": f"end-{end} {loop[name].attrs.get('long_name', name)}"}
-                result[f"end_{end}_{name}"] = xr.Variable((), sizes.mean(), attrs)
-    return xr.Dataset(result)
+def size_indices(beat: Beat) -> dict[str, float]:
+    """The sizes at the two ends of one systole, and their ratios."""
+    row, chamber = {}, chamber_of(beat.loop)
+    for name in (name for name in _SIZES if name in beat.values and beat.unit(name) != "%"):
+        ends = float(beat.values[name][0]), float(beat.at_end_systole(beat.values[name]))
+        if name == "volume":
+            found = volume_indices(*ends, chamber.name)
+            if chamber.fills_in_systole and beat.loop.attrs.get("view") == "3d":
+                found |= {"ejection_fraction": found["la_emptying_fraction"]}
+                found |= {"end_diastolic_volume": ends[0], "end_systolic_volume": ends[1]}
+        else:
+            full, empty = ends[:: chamber.systolic_sign]
+            found = {"fractional_area_change": 100 * (1 - empty / full)}
+            found |= {"end_diastolic_area": ends[0], "end_systolic_area": ends[1]}
+        row |= ratios_only(found) if "pixel" in beat.unit(name) else found
+    return row | ({"mass": float(beat.loop.variables["mass"])} if "mass" in beat.loop else {})
+
+
+def volume_indices(diastolic: float, systolic: float, chamber: str) -> dict[str, float]:
+    """A chamber's indices, from its volumes at ventricular end-diastole and end-systole."""
+    if chamber == "la":
+        fraction = 100 * (1 - diastolic / systolic)
+        return {"la_maximum_volume": systolic, "la_minimum_volume": diastolic, "la_emptying_fraction": fraction}
+    row = {"ejection_fraction": 100 * (1 - systolic / diastolic)}
+    row |= {"end_diastolic_volume": diastolic, "end_systolic_volume": systolic}
+    if chamber == "rv":
+        return {f"rv_{name}": value for name, value in row.items()}
+    return row | {"stroke_volume": diastolic - systolic}
+
+
+def ratios_only(row: Mapping[str, float]) -> dict[str, float]:
+    """The indices that need no pixel spacing."""
+    return {name: value for name, value in row.items() if name.endswith(("_fraction", "_change"))}
+
+
+def mean_row(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """The mean of each index over the rows in which it is known."""
+    if len(rows) == 1:
+        return dict(rows[0])
+    return dict(zip(rows[0], known_mean(np.array([[row[name] for name in rows[0]] for row in rows])), strict=True))
 
 
 def size_notes(loop: xr.Dataset) -> list[str]:
-    """Why the cavity of a loop has no size."""
+    """Why the cavity of a loop has no size, or what to know of it."""
     if "endocardial_coverage" not in loop:
         return []
-    if (share := float(loop["endocardial_coverage"])) < OUTLINED:
-        return [f"Cavity size and ejection need {OUTLINED:.0%} of the endocardium; {int(100 * share)}% was measured."]
-    unknown = any(loop[name].isnull().all() for name in _RATIOS if name in loop and "segment" not in loop[name].dims)
-    return ["The cavity is cropped or has no valve, so its size and ejection are missing."] * unknown
+    share, sizes = float(loop.variables["endocardial_coverage"]), [loop.variables.get(name) for name in _SIZES]
+    unknown = any(np.isnan(size.values).all() for size in sizes if size is not None and "segment" not in size.dims)
+    if share < WELL_OUTLINED:
+        measured = f"Only {int(100 * share)}% of the endocardium was measured"
+        return [
+            measured + (", too little for cavity size and ejection." if unknown else ": check the cavity's outline.")
+        ]
+    if unknown:
+        return ["The cavity is cropped or has no valve, so its size and ejection are missing."]
+    return [FIXED_SLICES] * (loop.attrs.get("view") == "sax" and "volume" in loop)
 
 
-def size_gauges(still: xr.Dataset, discs: bool = False) -> list[Gauge]:
+def size_measures(anatomy: xr.Dataset) -> list[FrameMeasure]:
     """What measures the cavity, and times the beat."""
-    coverage = endocardial_coverage(still)
-    return [SizeGauge(still, coverage, discs), *stand_in(still, coverage)]
+    coverage = endocardial_coverage(anatomy)
+    return [SizeMeasure(anatomy, coverage), *fallback_timing(anatomy, coverage)]
 
 
-class SizeGauge(CavityGauge):
-    """The cavity's volume and area as well as its change; with `discs`, also its length and widths."""
+def spans_ventricle(areas: np.ndarray, gap: float) -> bool:
+    """Whether slices with these cavity areas, this far apart, run from a wide base to a narrow apex."""
+    areas = areas[areas > 0]
+    if len(areas) < FEWEST_SLICES:
+        return False
+    return bool(min(areas[[0, -1]]) <= areas.max() / 2 and len(areas) * gap >= 2 * np.sqrt(areas.max() / np.pi))
 
-    def __init__(self, still: xr.Dataset, coverage: float, discs: bool) -> None:
-        super().__init__(still)
-        self._solid, self._keeps_discs = len(space_dims(still)) == 3, discs
-        self._calibrated = units(still, "x") not in UNCALIBRATED
-        self._by_discs = still.attrs.get("view") in APICAL_VIEWS and still.attrs.get("chamber", "lv") == "lv"
-        self._by_discs &= bool(self.outlines)
-        self._stack = "z" in still.dims and not self._solid
-        self._coverage = coverage if self.outlines else 0.0
-        cropped = any(still["cavity"].isel({dim: [0, -1]}).max() > 0.5 for dim in space_dims(still))
-        self._trusted = not cropped and self._coverage >= OUTLINED
+
+def has_traced_wall(anatomy: xr.Dataset) -> bool:
+    """Whether this is a left ventricle whose wall was traced, rather than given a thickness."""
+    return chamber_of(anatomy).aha_segments and bool(anatomy.attrs.get("epicardium_traced", 1))
+
+
+class SizeMeasure(CavityMeasure):
+    """The cavity's volume and area as well as its change, and in an apical view its length and discs."""
+
+    def __init__(self, anatomy: xr.Dataset, coverage: float) -> None:
+        super().__init__(anatomy)
+        grid, cavity = grid_of(anatomy), on_grid(anatomy, "cavity")
+        self._solid, self._stack, self._calibrated = grid.ndim == 3, is_stack(anatomy), has_spacing(anatomy)
+        self._by_discs = anatomy.attrs.get("view") in APICAL_VIEWS and bool(self.surfaces)
+        if self._by_discs:  # an opening at the far end is where the image cuts the chamber off
+            surface = self.surfaces[0]
+            self._valve = surface.opening & ~(grid.sample(on_grid(anatomy, "height"), surface.vertices) > 0.5)
+        self._coverage = coverage if self.surfaces else 0.0
+        cropped = any(cavity.take([0, -1], axis).max() > 0.5 for axis in range(-grid.ndim, 0))
+        self._trusted = not cropped and self._coverage >= (trust.ENOUGH if trust.can_bridge(anatomy) else WELL_OUTLINED)
+
+        self._depth = 1.0 if self._solid else 0.0  # what turns a size into a volume, where anything does
+        if self._stack and len(slices := anatomy.variables["z"].values) > 1:
+            gap = float(np.ptp(slices)) / (len(slices) - 1)
+            self._depth = gap * spans_ventricle(np.array([each.size().item() for each in self.surfaces.values()]), gap)
+        self._mass = None
+        if self._depth and self._calibrated and has_traced_wall(anatomy):
+            wall = on_grid(anatomy, "wall").sum(dtype=float) * np.prod(grid.spacing) * self._depth
+            self._mass = np.nan if cropped else DENSITY * wall / 1e3
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
-        size = super().read(displacement)
-        return np.r_[size, self.outlines[0].discs(self.outlines[0].moved(displacement))] if self._by_discs else size
+        if not self._by_discs:
+            return super().read(displacement)
+        ((surface, vertices),) = self.moved(displacement)
+        if not self._valve.any() or surface.opening.all():
+            return np.vstack([surface.size(vertices), np.full((1 + DISCS, vertices.shape[-1]), np.nan)])
+        return np.vstack([surface.size(vertices), disc_diameters(vertices, surface.faces, self._valve)])
 
-    def label(self, readings: np.ndarray) -> xr.Dataset:
-        known = readings if self._trusted else readings * np.nan
-        volume, area = ("mL", "cm²") if self._calibrated else ("pixel³", "pixel²")
-        sizes = {"volume": (known[:, 0] / 1e3, volume)} if self._solid else {"area": (known[:, 0] / 1e2, area)}
+    def curves(self, readings: np.ndarray) -> dict[str, xr.Variable]:
+        known = (
+            readings if self._trusted and not (self._by_discs and is_cut_off(readings[0, 1:])) else readings * np.nan
+        )
+        volume, area, length = ("mL", "cm²", "mm") if self._calibrated else ("pixel³", "pixel²", "pixel")
+        curves = super().curves(readings)
+        if not self._solid:
+            named = {"long_name": "cavity area summed over slices"} if self._stack else {}
+            curves["area"] = xr.Variable("time", known[:, 0] / 1e2, {"units": area} | named)
+        if self._depth:
+            curves["volume"] = xr.Variable("time", known[:, 0] * self._depth / 1e3, {"units": volume})
         if self._by_discs:
-            sizes["volume"] = _stacked_discs(known[:, 1:], known[:, 1:]), volume
-        if self._keeps_discs:
-            sizes |= {name: (known[:, n] / 10, "cm") for n, name in enumerate(_DISCS, 1)}
-        curves = {name: xr.Variable("time", size, {"units": unit}) for name, (size, unit) in sizes.items()}
-        if self._stack:
-            curves["area"].attrs["long_name"] = "cavity area summed over slices"
-        curves["endocardial_coverage"] = xr.Variable((), self._coverage, {"units": "1"})
-        return super().label(readings).assign(curves)
+            curves["volume"] = xr.Variable("time", disc_volume(known[:, 1:], known[:, 1:]), {"units": volume})
+            curves["discs"] = xr.Variable(("time", "disc"), readings[:, 1:], {"units": length})
+        if self._mass is not None:
+            curves["mass"] = xr.Variable((), self._mass, {"units": "g"})
+        return curves | {"endocardial_coverage": xr.Variable((), self._coverage, {"units": "1"})}
+
+
+def _ejection(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
+    row = mean_row([size_indices(beat) for beat in counted(beats) or [Beat.blank(loop)]])
+    return described(possible(row, loop.attrs)[0], {})
 
 
 def _biplane(first: xr.Dataset, second: xr.Dataset, end_systole: Times, end_diastole: Times) -> xr.Dataset:
-    views = [motion.attrs.get("view") for motion in (first, second)]
-    if set(views) != {"a4c", "a2c"} or any(motion.attrs.get("chamber", "lv") != "lv" for motion in (first, second)):
-        raise ValueError(f"The biplane method needs an 'a4c' and an 'a2c' view of the left ventricle, not {views}.")
+    views, purpose = [motion.attrs.get("view") for motion in (first, second)], "A biplane volume"
+    if set(views) != {"a4c", "a2c"} or chamber_of(first) != chamber_of(second):
+        raise ValueError(f"The biplane method needs an 'a4c' and an 'a2c' view of one chamber, not {views}.")
     for motion in (first, second):
-        require_calibrated(motion, space_dims(motion), "A biplane volume")
-    sizes = [measure(motion, lambda still: size_gauges(still, discs=True)) for motion in (first, second)]
-    purpose = "A biplane volume"
+        require_calibrated(motion, space_dims(motion), purpose)
+    sizes = [measure(motion, size_measures) for motion in (first, second)]
     loop, matched = on_one_clock(one_beat(sizes[0], purpose, end_systole, end_diastole), one_beat(sizes[1], purpose))
-    discs = (np.stack([10 * part.variables[name].values for name in _DISCS], axis=1) for part in (loop, matched))
-    volume = ("time", _stacked_discs(*discs), {"units": "mL"})
+    discs = (part["discs"].where(part["volume"].notnull()).values for part in (loop, matched))
+    volume = ("time", disc_volume(*discs), {"units": "mL"})
     coverage = min((size.variables["endocardial_coverage"] for size in sizes), key=float)
-    loop = loop.drop_vars([*_DISCS, "area"]).assign(volume=volume, endocardial_coverage=coverage)
+    loop = loop.drop_vars(["discs", "area"]).assign(volume=volume, endocardial_coverage=coverage)
     return loop.assign_attrs(view="a4c+a2c")
-
-
-def _stacked_discs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """In mL, from two views' (time, length and widths). The longer axis counts, as the other is foreshortened."""
-    return np.pi / 4 * (first[:, 1:] * second[:, 1:]).mean(axis=1) * np.maximum(first[:, 0], second[:, 0]) / 1e3

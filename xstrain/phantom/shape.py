@@ -23,6 +23,8 @@ class Tissue(IntEnum):
 
 
 BLOOD = (Tissue.CAVITY, Tissue.RIGHT_VENTRICLE, Tissue.ATRIUM)
+LABELS = {Tissue.CAVITY: 1, Tissue.MYOCARDIUM: 2, Tissue.RIGHT_VENTRICLE: 3}
+CHAMBER_LABELS = LABELS | {Tissue.RIGHT_VENTRICLE: 4}
 
 
 def semi_axes(heart: Heart) -> tuple[tuple[float, float], tuple[float, float]]:

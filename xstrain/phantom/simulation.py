@@ -1,6 +1,6 @@
 """`simulate`, and the labelled images and truth that it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,10 +54,19 @@ class Phantom:
 
     def labels_at(self, frame: int) -> xr.DataArray:
         """The labels as they would be drawn on any frame."""
+        return self._labelled(frame, shape.LABELS)
+
+    @cached_property
+    def chamber_labels(self) -> xr.DataArray:
+        """Every frame's labels, as `delineate` numbers them: 1 cavity, 2 wall, 3 left atrium, 4 right ventricle."""
+        frames = [self._labelled(frame, shape.CHAMBER_LABELS) for frame in range(len(self.times))]
+        return xr.concat(frames, "time").assign_coords(self._clock).assign_attrs(view=self.view.name)
+
+    def _labelled(self, frame: int, values: Mapping[shape.Tissue, int]) -> xr.DataArray:
         origins = self.view.backward(self.view.grid.nodes(), self.times[frame])
-        kinds = shape.tissue(self.heart, self.view.to_heart(origins))
-        kinds[kinds > shape.Tissue.RIGHT_VENTRICLE] = 0
-        return xr.DataArray(kinds, coords_of(self.view.grid), self.view.dims, "labels")
+        table = np.array([values.get(kind, 0) for kind in shape.Tissue], np.uint8)
+        labels = table[shape.tissue(self.heart, self.view.to_heart(origins))]
+        return xr.DataArray(labels, coords_of(self.view.grid), self.view.dims, "labels")
 
     @cached_property
     def landmarks(self) -> dict[str, Any]:

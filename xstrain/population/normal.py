@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from xstrain.measures.strains import PACES
+from xstrain.measures.strains import BRIDGED, PACES
 from xstrain.measures.views import require_alike
 from xstrain.population.phase import END_SYSTOLE, align, phased
 
@@ -97,7 +97,8 @@ def curve_names(cohort: xr.Dataset) -> list[str]:
         raise ValueError("Expected a cohort with dims 'subject' and 'phase', from population.align().")
     if cohort.sizes["subject"] < FEWEST_SUBJECTS:
         raise ValueError(f"This needs at least {FEWEST_SUBJECTS} subjects, not {cohort.sizes['subject']}.")
-    return [str(name) for name, curve in cohort.items() if "phase" in curve.dims and name not in PACES]
+    names = (str(name) for name, curve in cohort.items() if "phase" in curve.dims)
+    return [name for name in names if name not in PACES and not name.endswith(BRIDGED)]
 
 
 def _matched(normal: xr.Dataset, patient: xr.Dataset) -> xr.Dataset:

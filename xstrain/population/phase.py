@@ -73,7 +73,7 @@ def align(
 def phased(result: xr.Dataset, end_systole: float | None = None) -> xr.Dataset:
     """One subject's average beat along `phase`."""
     beat = one_beat(result, "Aligning", end_systole)
-    curves = retimed(beat, PHASES, END_SYSTOLE, 1.0, same_pace=False)
+    curves = retimed(beat, PHASES, END_SYSTOLE, 1.0, same_units=False)
     times = np.interp(PHASES, [0, END_SYSTOLE, 1], [0, beat.end_systole, beat.period])
     times[PHASES == END_SYSTOLE] = beat.end_systole
     times *= np.nan if units(beat.curves, "time") in UNCALIBRATED else 1

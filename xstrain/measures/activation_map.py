@@ -3,14 +3,15 @@
 import numpy as np
 import xarray as xr
 
-from xstrain.coordinates import require_calibrated, space_dims
+from xstrain.coordinates import require_calibrated
 from xstrain.measures.beat import Times, checked_times
 from xstrain.measures.extremes import peaks
-from xstrain.measures.frames import checked_motion, measure
-from xstrain.measures.pace import pace_gauges
+from xstrain.measures.frames import FrameMeasure, checked_motion, measure
 from xstrain.measures.regions import Regions
-from xstrain.measures.segments import StrainGauge
+from xstrain.measures.segments import StrainMeasure
+from xstrain.measures.timing_signal import timing_measures
 from xstrain.options import choose
+from xstrain.schema import is_stack
 
 RINGS, SPOKES = 10, 24
 
@@ -33,20 +34,23 @@ def activation(
     if "angle" not in motion or "aha" not in motion:
         raise ValueError("An activation map needs an anatomy with its landmarks, and for one slice its level.")
 
-    curves = measure(motion, lambda still: [StrainGauge(Regions(still, _patches(still))), *pace_gauges(still)])
+    def measures(anatomy: xr.Dataset) -> list[FrameMeasure]:
+        return [StrainMeasure(Regions(anatomy, _patches(anatomy))), *timing_measures(anatomy)]
+
+    curves = measure(motion, measures)
     found = peaks(curves, end_systole=end_systole, end_diastole=end_diastole)
     names = {f"{direction}_{name}": name for name in ("onset", "time_to_peak")}
     found = found[[*names, "quality"]].rename(names).reindex(segment=1 + np.arange(RINGS * SPOKES))
     found = found.drop_vars("segment").coarsen(segment=SPOKES).construct(segment=("height", "angle"))
     height, angle = (np.arange(RINGS) + 0.5) / RINGS, np.arange(SPOKES) * 360 / SPOKES
     found = found.assign_coords(height=height, angle=("angle", angle, {"units": "deg"}))
-    if "z" in motion.dims and "z" not in space_dims(motion):  # a stack has no wall between its slices
+    if is_stack(motion):  # a stack has no wall between its slices
         found = found.isel(height=np.unique((curves["segment"].values - 1) // SPOKES))
     return found.assign_attrs(direction=direction)
 
 
-def _patches(still: xr.Dataset) -> xr.DataArray:
+def _patches(anatomy: xr.Dataset) -> xr.DataArray:
     """Numbers from 1, and 0 in the cap, where directions along the wall mean little."""
-    ring = np.floor(RINGS * still["height"] + 1e-4).clip(0)
-    spoke = np.rint(still["angle"] * SPOKES / 360) % SPOKES
+    ring = np.floor(RINGS * anatomy["height"] + 1e-4).clip(0)
+    spoke = np.rint(anatomy["angle"] * SPOKES / 360) % SPOKES
     return (1 + ring * SPOKES + spoke).where(ring < RINGS, 0)
