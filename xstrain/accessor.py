@@ -81,6 +81,8 @@ class ResultAccessor(Accessor):
     volume = From("measures")
     beats = From("measures")
     indices = From("measures")
+    beat_indices = From("measures")
+    wall_thickness = From("measures")
     activation = From("measures")
     end_systole = From("measures")
 

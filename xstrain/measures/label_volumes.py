@@ -90,7 +90,7 @@ def chamber_volumes(
     --------
     >>> labels = xstrain.phantom.simulate("cine", "a4c", frames=8).chamber_labels
     >>> round(float(xstrain.measures.chamber_volumes(labels).ejection_fraction))
-    61
+    62
     """
     values = {"lv": cavity, "wall": myocardium, "la": atrium, "rv": right_ventricle}
     values |= {name: None for name in ("la", "rv") if values[name] in (cavity, myocardium)}

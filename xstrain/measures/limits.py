@@ -9,7 +9,7 @@ import xarray as xr
 from xstrain.coordinates import space_dims
 from xstrain.measures.definitions import INDICES
 
-TRACKING_METHODS = ("wall", "demons", "information", "harp", "ggcs", "ggs")  # other motions were given, not tracked
+TRACKING_METHODS = ("wall", "demons", "information", "harp", "ggcs", "ggs", "custom")  # other motions were given
 THICK = 3.0  # times the pixels' width: such slices do not show motion through them
 LARGEST_VOLUME = 1000.0  # mL
 SMALLEST_VOLUME = 0.002  # mL: a tenth of a mouse's end-systolic volume

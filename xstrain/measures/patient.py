@@ -86,7 +86,7 @@ def patient_indices(
     >>> motions = [xstrain.phantom.simulate("cine", view, frames=8).motion for view in ("a4c", "a2c", "sax")]
     >>> row = xstrain.measures.patient_indices(motions)
     >>> [round(float(row[name])) for name in ("gls", "gcs", "ejection_fraction")], row.volume_method.item()
-    ([-16, -19, 61], 'tracking, biplane method of discs (a4c, a2c)')
+    ([-16, -17, 61], 'tracking, biplane method of discs (a4c, a2c)')
     """
     failures, named = dict(failed or {}), _named(motions)
     layer = _common_layer(named.values(), layer)

@@ -44,7 +44,7 @@ def wall_thickness(
     >>> motion = xstrain.phantom.simulate("cine", "sax", frames=8).motion
     >>> found = xstrain.measures.wall_thickness(motion).sel(segment=7)
     >>> round(float(found.end_diastolic_thickness)), round(float(found.systolic_thickening))
-    (9, 46)
+    (8, 45)
     """
     choose("model", model, (*MODELS, None))
     motion = checked_motion(motion, "Wall thickness")

@@ -130,11 +130,11 @@ def size_notes(loop: xr.Dataset) -> list[str]:
         return []
     share, sizes = float(loop.variables["endocardial_coverage"]), [loop.variables.get(name) for name in _SIZES]
     unknown = any(np.isnan(size.values).all() for size in sizes if size is not None and "segment" not in size.dims)
+    if share < WELL_OUTLINED and unknown:
+        need = f"{WELL_OUTLINED:.0%} of the endocardium, or {trust.ENOUGH:.0%} where the method bridges the rest"
+        return [f"Cavity size and ejection need {need}; {int(100 * share)}% was measured."]
     if share < WELL_OUTLINED:
-        measured = f"Only {int(100 * share)}% of the endocardium was measured"
-        return [
-            measured + (", too little for cavity size and ejection." if unknown else ": check the cavity's outline.")
-        ]
+        return [f"Only {int(100 * share)}% of the endocardium was measured: check the outline before using volumes."]
     if unknown:
         return ["The cavity is cropped or has no valve, so its size and ejection are missing."]
     return [FIXED_SLICES] * (loop.attrs.get("view") == "sax" and "volume" in loop)
