@@ -1,10 +1,14 @@
 """The examples in docstrings run in an empty folder, with `np`, `xr` and `xstrain` imported."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 import xarray as xr
 
 import xstrain
+
+collect_ignore = [] if find_spec("torch") else ["xstrain/segmentation/training"]
 
 
 @pytest.fixture(autouse=True)

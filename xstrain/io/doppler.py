@@ -14,7 +14,7 @@ LEAST_AREA = 0.001  # of the screen
 
 def sampled(count: int) -> list[int]:
     """The frames to look at. They are early ones, so that a video need not be decoded to its end."""
-    return sorted({min(frame, count - 1) for frame in (0, 4, 9)})
+    return sorted({min(frame, count - 1) for frame in (0, 3, 6)})
 
 
 def shows_flow(pictures: Iterable[np.ndarray]) -> bool:

@@ -78,11 +78,16 @@ def list_series(source: Source) -> pd.DataFrame:
 
 
 def _seen(found: series.Series) -> tuple[str | None, Thumbnail | None, str]:
+    from xstrain.segmentation import recognise
+
+    thumbnail = None
     try:
         frames = found.preview()
-    except (ValueError, ImportError) as error:
-        return None, None, str(error)
-    return None, _thumbnail(frames), ""
+        thumbnail = _thumbnail(frames)
+        recognition = recognise(frames)
+    except (ValueError, ImportError, OSError) as error:  # one series must not keep the others from being listed
+        return None, thumbnail, str(error)
+    return recognition.view, thumbnail, "" if recognition.view else recognition.seen
 
 
 def _thumbnail(frames: xr.DataArray) -> Thumbnail:

@@ -67,14 +67,17 @@ def is_upside_down(frame: np.ndarray) -> bool:
 
 def _decoded(pictures: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray | None]:
     """The pictures' luminance, and how far each chroma sample ever lies above and below neutral, as (4, y, x)."""
-    frames, extremes, found = np.empty(0), [], 0
+    frames, extremes, found = np.empty(0), list[np.ndarray](), 0
     for found, picture in enumerate(pictures, 1):
         if found == 1:  # only now is the size more than the header's claim
             frames = np.empty((count, *picture.shape[:2]), picture.dtype)
         if picture.ndim == 3:
-            low, high = extremes or (picture, picture)
-            extremes, picture = [cv2.min(low, picture), cv2.max(high, picture)], cv2.extractChannel(picture, 0)
-        frames[found - 1] = picture
+            low, high = extremes = extremes or [picture.copy(), picture.copy()]
+            np.minimum(low, picture, out=low)
+            np.maximum(high, picture, out=high)
+            cv2.extractChannel(picture, 0, frames[found - 1])
+        else:
+            frames[found - 1] = picture
     if found != count:
         raise ValueError(f"it should have {count} frames, but {found} could be decoded. It is damaged.")
     if not extremes:

@@ -11,6 +11,7 @@ from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 Header = dict[str, Any]  # by keyword; several values are a tuple, and a sequence is a tuple of headers
 
@@ -67,7 +68,8 @@ def read(path: Path) -> tuple[Dataset, PixelData | None]:
         dataset, position = read_partial(file, at_pixels, force=True, specific_tags=_TAGS), file.tell()
     if not found:
         return dataset, None
-    (representation, length), (implicit, _) = found[-1], dataset.original_encoding
+    representation, length = found[-1]
+    implicit = representation is None  # whatever the transfer syntax says
     plain = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     syntax = dataset.file_meta.get("TransferSyntaxUID") or plain
     offset = 0 if syntax == uid.DeflatedExplicitVRLittleEndian else position + (8 if implicit else 12)
@@ -116,7 +118,7 @@ def _converted(
         return None
     if dictionary_VR(tag) in ("UI", "LO", "SH"):  # only compared or shown, and anonymisers often leave them invalid
         return decode_bytes(content.rstrip(b"\0 "), charsets, set()) or None
-    element = convert_raw_data_element(RawDataElement(tag, written_as, len(content), content, 0, *encoding))  # type: ignore[arg-type]
+    element = convert_raw_data_element(RawDataElement(Tag(tag), written_as, len(content), content, 0, *encoding))
     return _plain(element.VR, element.value)
 
 
