@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import nibabel
 import pandas as pd
+from scipy import ndimage
 
 from xstrain.phantom import random_heart, simulate
 
@@ -20,13 +22,8 @@ SETTINGS = {"view": "a4c", "modality": "cine", "mirrored": False}
 def write_exam(folder, name, seed, frames=6, spacing=2.5):
     phantom = simulate("cine", "a4c", random_heart(seed=seed), frames=frames, spacing=spacing, seed=seed)
     paths = {"sequence": str(folder / f"{name}.nii"), "labels": str(folder / f"{name}_labels.nii")}
-    images = nibabel.Nifti1Image(phantom.sequence.values.T[:, :, None], None)
-    images.header.set_zooms((spacing, spacing, 1, phantom.times[1]))
-    labels = nibabel.Nifti1Image(phantom.labels.values.T, None)
-    labels.header.set_zooms((spacing, spacing))
-    for image, path in zip((images, labels), paths.values(), strict=True):
-        image.header.set_xyzt_units("mm", "sec")
-        nibabel.save(image, path)
+    _save(phantom.sequence.values.T[:, :, None], (spacing, spacing, 1, phantom.times[1]), paths["sequence"])
+    _save(phantom.labels.values.T, (spacing, spacing), paths["labels"])
     return paths
 
 
@@ -34,6 +31,43 @@ def write_cohort(folder, count, distinct=None, **options):
     """A table of `count` subjects, who share `distinct` exams."""
     exams = [write_exam(Path(folder), f"exam{seed}", seed, **options) for seed in range(distinct or count)]
     return pd.DataFrame([{"subject": f"{n:03}", **exams[n % len(exams)]} for n in range(count)])
+
+
+def write_patient(folder, seed=0, heart=None, views=("a4c", "a2c"), frames=10, spacing=0.8):
+    """One patient's untraced echo loops, under names that tell nothing of their views. Returns their phantoms."""
+    Path(folder).mkdir(parents=True)
+    heart = heart or random_heart(seed=seed)
+    phantoms = [simulate("echo", view, heart, frames=frames, spacing=spacing, seed=seed) for view in views]
+    for number, phantom in enumerate(phantoms):
+        _save(
+            phantom.sequence.values.T[:, :, None],
+            (spacing, spacing, 1, phantom.times[1]),
+            Path(folder, f"clip{number}.nii"),
+        )
+    return phantoms
+
+
+def write_patients(folder, count, distinct, **options):
+    """A folder of `count` patients, most of whom are links to the first few."""
+    names = [Path(folder, f"MRN{number:05}") for number in range(count)]
+    for number, name in enumerate(names):
+        if number < distinct:
+            write_patient(name, number, **options)
+        else:
+            shutil.copytree(names[number % distinct], name, copy_function=os.link)
+    return Path(folder)
+
+
+def _save(values, steps, path):
+    image = nibabel.Nifti1Image(values, None)
+    image.header.set_zooms(steps)
+    image.header.set_xyzt_units("mm", "sec")
+    nibabel.save(image, path)
+
+
+def thinned(labels):
+    """Another reader's tracing, which leaves out the outermost pixels of the wall."""
+    return labels.where((labels != 2) | ndimage.binary_erosion(labels > 0), 0)
 
 
 def contents(store):

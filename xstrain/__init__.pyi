@@ -1,4 +1,5 @@
 from . import cohort as cohort
+from . import exam as exam
 from . import geometry as geometry
 from . import io as io
 from . import measures as measures
@@ -8,6 +9,7 @@ from . import population as population
 from . import registration as registration
 from . import segmentation as segmentation
 from . import tracking as tracking
+from .exam import analyse as analyse
 from .geometry import anatomy as anatomy
 from .io import open_labels as open_labels
 from .io import open_sequence as open_sequence

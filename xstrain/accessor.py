@@ -9,7 +9,7 @@ import xarray as xr
 
 
 class Accessor:
-    def __init__(self, subject: xr.DataArray | xr.Dataset) -> None:
+    def __init__(self, subject: xr.DataArray | xr.Dataset | xr.DataTree) -> None:
         self._subject = subject
 
 
@@ -93,3 +93,34 @@ class ResultAccessor(Accessor):
     @property
     def plot(self) -> ResultPlots:
         return ResultPlots(self._subject)
+
+
+class ExamPlots(Accessor):
+    """Pictures of an exam."""
+
+    viewer = From("plot")
+
+
+class ExamAccessor(Accessor):
+    """What can be done with an exam."""
+
+    motions = From("exam")
+    images = From("exam")
+    labels = From("exam")
+    curves = From("exam")
+    view_indices = From("exam")
+    series = From("exam")
+    choices = From("exam")
+    retrace = From("exam")
+    remeasure = From("exam")
+    methods = From("exam")
+
+    @property
+    def plot(self) -> ExamPlots:
+        return ExamPlots(self._subject)
+
+
+@xr.register_datatree_accessor("strain")
+def _tree_accessor(node: xr.DataTree) -> Accessor:
+    """A view of an exam is a motion, and can do all that one can."""
+    return ResultAccessor(node.to_dataset(inherit=False)) if "displacement" in node.data_vars else ExamAccessor(node)

@@ -1,4 +1,4 @@
-"""Break cohort runs on two worker processes, rerun them, and compare each store with an unbroken one, byte for byte.
+"""Break runs of untraced exams on two worker processes, rerun them, and compare each store with an unbroken one.
 
 python tests/benchmarks/cohort_faults.py [--kills 20] [--subjects 80]
 """
@@ -18,7 +18,7 @@ import psutil
 import xstrain
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from studies import SETTINGS, command, contents, finished, started, wait_until, write_cohort
+from studies import contents, finished, started, wait_until, write_patients
 
 QUIET = {"stdout": DEVNULL, "stderr": DEVNULL}
 
@@ -83,13 +83,13 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        write_cohort(folder, options.subjects, distinct=10).to_csv(table := folder / "subjects.csv", index=False)
+        patients = write_patients(folder / "patients", options.subjects, distinct=4, views=["a4c"])
         with dask.config.set(num_workers=1):
-            xstrain.cohort.run(table, folder / "one-thread.zarr", progress=False, **SETTINGS)
+            xstrain.cohort.run(patients, folder / "one-thread.zarr", progress=False)
         expected, same = contents(folder / "one-thread.zarr"), []
         for fault in (undisturbed, worker_killed, write_failed, two_runs, run_killed):
             store = folder / f"{fault.__name__}.zarr"
-            remark = fault(command(table, store, workers=2), store, options)
+            remark = fault(["cohort", str(patients), str(store), "--workers=2"], store, options)
             same.append(contents(store) == expected)
             print(f"{fault.__name__:14} {'identical' if same[-1] else 'DIFFERENT':10} {remark}", flush=True)
     return not all(same)

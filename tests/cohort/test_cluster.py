@@ -14,7 +14,8 @@ from studies import SETTINGS, command, contents, finished, started, wait_until
 
 from xstrain import cohort
 from xstrain.cli import main
-from xstrain.cohort import exam, runner
+from xstrain.cohort import runner
+from xstrain.exam import sources
 
 QUIET = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "set_as_default": False}
 
@@ -31,7 +32,7 @@ def run_on(client, subjects, store):
 
 
 def test_killing_a_worker_changes_nothing(client, subjects, unbroken, tmp_path, monkeypatch):
-    monkeypatch.delattr(exam, "opened")  # here, in the client, no image may be opened
+    monkeypatch.delattr(sources, "find_series")  # here, in the client, no image may be opened
     store, victim = tmp_path / "study.zarr", min(client.run(os.getpid).values())
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(run_on, client, subjects, store)
@@ -78,7 +79,7 @@ def test_a_killed_run_is_finished_by_the_next(subjects, unbroken, tmp_path):
     store = tmp_path / "study.zarr"
     subjects.to_csv(tmp_path / "subjects.csv", index=False)
     with started(command(tmp_path / "subjects.csv", store, workers=1)):
-        wait_until(lambda: finished(store) and any(store.glob("segments/*.partial-*")))
+        wait_until(lambda: finished(store) and any(store.glob("subjects/*/*.partial-*")))
     assert 0 < len(cohort.table(store)) < len(subjects)
     assert main(command(tmp_path / "subjects.csv", store)) == 0
     assert contents(store) == contents(unbroken)

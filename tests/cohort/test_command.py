@@ -71,8 +71,9 @@ def test_a_loop_that_runs_backwards_gives_its_greatest_strain_and_says_so(capsys
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["scan.nii"], "a sequence and its labels"),
-        (["scan.nii", "mask.nii"], "view is not given"),
+        (["scan.nii"], "scan.nii"),
+        (["scan.nii", "--phantom", "healthy"], "no files at all"),
+        (["scan.nii", "--use", "a4c"], "Cannot read --use"),
         (["scan.nii", "mask.nii", "--view", "a4c"], "No such file"),
         (["scan.nii", "mask.nii", "--view", "a4c", "--second-labels", "es.nii"], "second_frame"),
         (["--view", "4ch"], "Expected 3d, sax, a4c, a2c or a3c"),
@@ -98,6 +99,10 @@ def test_a_cohort_reports_its_failures_and_saves_a_sheet(subjects, capsys):
     output = capsys.readouterr()
     assert "1 computed, 0 reused, 1 failed" in output.out
     assert "=1+1: FileNotFoundError" in output.err
+    assert "lost.nii" in output.err
+    explained = pd.read_csv("indices.columns.csv", index_col="column")
+    assert list(explained.index) == list(pd.read_csv("indices.csv"))
+    assert explained.loc["gls", "units"] == "%"
     sheet = pd.read_csv("indices.csv", dtype=str)
     assert "007" in sheet["subject"][0]
     assert not sheet["subject"][1].startswith("=")

@@ -6,7 +6,8 @@ from uuid import uuid4
 import numpy as np
 import pytest
 import xarray as xr
-from studies import contents
+import zarr
+from studies import SETTINGS, contents
 
 import xstrain
 from xstrain.io import load, save
@@ -125,11 +126,44 @@ def test_format_1_is_still_read(format_1):
     assert tracked.strain.indices()["gcs"] == pytest.approx(table.loc["007", "gcs"], abs=0.5)
 
 
+def test_a_format_1_cohort_resumes_and_loses_nothing(format_1, subjects):
+    store = format_1 / "study.zarr"
+    before, curves = xstrain.cohort.table(store), xstrain.cohort.segments(store, "007")
+    listed = subjects[:2].assign(subject=["007", "lost"], sequence=["/unmounted/007.nii", subjects["sequence"][1]])
+    with pytest.warns(UserWarning, match="out of reach"):
+        after = xstrain.cohort.run(listed, store, **SETTINGS)
+    assert after["status"].to_dict() == {"007": "done", "lost": "done"}
+    assert after.loc["007", "gcs"] == before.loc["007", "gcs"]
+    xr.testing.assert_identical(xstrain.cohort.segments(store, "007"), curves)
+    assert "displacement" in xstrain.cohort.motion(store, "007")
+    assert "longitudinal" in xstrain.cohort.segments(store, "lost")
+    assert json.loads((store / "zarr.json").read_text())["attributes"]["xstrain_format"] == 2
+
+
+def test_a_subject_takes_at_most_five_files_which_plain_xarray_reads(subjects, tmp_path):
+    store, listed = tmp_path / "study.zarr", subjects[:1]
+    for layer in ("midwall", "endocardial", "epicardial", "wall"):
+        xstrain.cohort.run(listed, store, layer=layer, keep_motion=True, **SETTINGS)
+    review = xstrain.cohort.Review(listed, store)
+    for _ in range(2):
+        review.keep("000", xstrain.exam.remeasure(review.exam("000"), "a4c", exclude=[3 + 6 * _]))
+    assert sum(path.is_file() for path in store.glob("[sr][ue][bv]*/*/**/*")) == 5
+
+    result = xstrain.cohort.table(store).loc["000", "result"]
+    (path,) = store.glob(f"subjects/*/{result}.zip")
+    with zarr.storage.ZipStore(path) as zipped:
+        plain = xr.open_zarr(zipped, group="segments_a4c", consolidated=False).load()
+    np.testing.assert_array_equal(plain["longitudinal"], xstrain.cohort.segments(store, "000")["longitudinal"])
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(StoreError, match="damaged"):
+        xstrain.cohort.segments(store, "000")
+
+
 @pytest.mark.parametrize("name", ["motion.zarr", "study.zarr"])
 def test_a_newer_format_is_refused_and_left_alone(format_1, name, subjects):
     path = format_1 / name
     metadata = json.loads((path / "zarr.json").read_text())
-    metadata["attributes"]["xstrain_format"] = 2
+    metadata["attributes"]["xstrain_format"] = 2 if name == "motion.zarr" else 3
     (path / "zarr.json").write_text(json.dumps(metadata))
     before = contents(path)
     for attempt in (load, xstrain.cohort.table, lambda store: xstrain.cohort.run(subjects, store, view="a4c")):

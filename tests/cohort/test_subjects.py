@@ -1,10 +1,11 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from xstrain.cohort import read_subjects
-from xstrain.cohort.settings import parsed
 from xstrain.cohort.subjects import rows
+from xstrain.exam.settings import parsed
 
 CLEAN = "subject,sequence,labels,frame_time\n007,scans/a.nii,a_gt.nii,0.04\nNA,scans/b.nii,b_gt.nii,\n"
 
@@ -31,7 +32,7 @@ def read(tmp_path, text, encoding="utf-8", **options):
     ],
 )
 def test_tables_as_spreadsheets_save_them(tmp_path, text):
-    (first, a), (second, b) = rows(read(tmp_path, text))
+    (first, [a]), (second, [b]) = rows(read(tmp_path, text), {}).items()
     assert (first, second) == ("007", "NA")
     assert b == {"sequence": str(tmp_path / "scans/b.nii"), "labels": str(tmp_path / "b_gt.nii")}
     assert parsed({"frame_time": a["frame_time"]}) == {"frame_time": 0.04}
@@ -41,7 +42,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("", "no header"),
-        (CLEAN.replace("labels", "mask"), "no header with the columns subject, sequence, labels"),
+        (CLEAN.replace("sequence", "scan"), "no header with the columns subject, sequence"),
         (CLEAN.splitlines()[0], "no subjects"),
         (CLEAN.replace("NA", "007"), "'007' are listed more than once"),
         (CLEAN.replace("NA", ""), "no subject in line 3"),
@@ -52,7 +53,30 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
 )
 def test_bad_tables_are_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
-        read(tmp_path, text)
+        rows(read(tmp_path, text), {"view": "a4c"})
+
+
+def test_a_workbook_reads_as_its_cells_are_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Patients")
+    for line in (["Strain study"], [], ["Subject", "Sequence", "Frame time"], [7, "a.nii", 0.04], [], ["NA", "b.nii"]):
+        sheet.append(line)
+    sheet["A4"].number_format = "000"
+    book.save(tmp_path / "subjects.xlsx")
+    assert rows(read_subjects(tmp_path / "subjects.xlsx"), {}) == {
+        "007": [{"sequence": str(tmp_path / "a.nii"), "frame_time": "0.04"}],
+        "NA": [{"sequence": str(tmp_path / "b.nii")}],
+    }
+    for name, cause in {"old.xls": "Save it as .xlsx", "text.xlsx": "not an Excel workbook"}.items():
+        (tmp_path / name).write_text(CLEAN)
+        with pytest.raises(ValueError, match=cause):
+            read_subjects(tmp_path / name)
+
+
+def test_tracings_under_another_name_are_not_passed_over_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="rename it to 'labels'"):
+        read(tmp_path, CLEAN.replace("labels", "Mask file"))
 
 
 def test_other_encodings_must_be_named(tmp_path):
@@ -71,7 +95,7 @@ def test_a_misspelt_setting_is_pointed_out(tmp_path):
 
 def test_a_dataframe_with_gaps_keeps_its_whole_numbers():
     table = pd.DataFrame({"sequence": "a", "labels": "b", "frame": [18, np.nan]}, pd.Index([7, 8], name="subject"))
-    (first, a), (_, b) = rows(read_subjects(read_subjects(table)))
+    (first, [a]), (_, [b]) = rows(read_subjects(read_subjects(table)), {}).items()
     assert (first, parsed({"frame": a["frame"]}), "frame" in b) == ("7", {"frame": 18}, False)
 
 

@@ -1,5 +1,9 @@
+from .columns import dictionary as dictionary
+from .columns import to_csv as to_csv
+from .results import methods as methods
 from .results import motion as motion
 from .results import segments as segments
 from .results import table as table
+from .review import Review as Review
 from .runner import run as run
 from .subjects import read_subjects as read_subjects

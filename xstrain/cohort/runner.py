@@ -1,10 +1,9 @@
 """`run`: hand subjects to dask's workers or to threads, a bounded number at a time."""
 
-import json
 import sys
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Any
@@ -14,71 +13,118 @@ import pandas as pd
 from dask.system import CPU_COUNT
 from tqdm import tqdm
 
+from xstrain.cohort import covariates as covariate_columns
 from xstrain.cohort import results
-from xstrain.cohort.job import Job
-from xstrain.cohort.settings import SETTINGS, parsed
+from xstrain.cohort.doubt import has_value
+from xstrain.cohort.job import Job, Outcome
+from xstrain.cohort.roster import enrol
 from xstrain.cohort.study import Study
-from xstrain.cohort.subjects import read_subjects, rows
+from xstrain.cohort.subjects import by_subject, read_subjects, rows
+from xstrain.exam.settings import checked_options, shared_settings
 from xstrain.io.places import Location
 
 QUEUED = 64  # subjects that wait for a thread, at least; an adaptive cluster grows to meet them
 RETRIES = 2  # of a failed write, on a cluster
+OUTCOMES = ("computed", "reused", "unreachable", "failed")
+SHOWN_CAUSES = 10
+TROUBLES = {
+    "failed": "failed; see the 'error' column",
+    "unreachable": "keep their earlier results and settings, since their files are out of reach. Is a drive unmounted?",
+}
 
 
 def run(
     subjects: pd.DataFrame | Location,
     store: Location,
     *,
+    covariates: str | Sequence[str] = (),
+    covariates_from: pd.DataFrame | Location | None = None,
+    keep_names: bool = False,
+    key: Location | None = None,
+    append: bool = False,
     keep_motion: bool = False,
     options: dict[str, Any] | None = None,
     storage_options: dict[str, Any] | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Measure every subject whose result is not in the store yet, and return their table of indices.
+    """Analyse every subject whose result is not in the store yet.
 
     It uses the current dask client, or threads if there is none. A subject that fails gets its cause in the `error`
-    column, and the others go on. A run can be killed at any moment and started again. The result's `attrs` count the
-    subjects that were `computed`, `reused` and `failed`.
+    column, and the others go on. A run can be killed at any moment and started again.
 
     Parameters
     ----------
     subjects
-        A DataFrame or a CSV file, as for `read_subjects`.
-    store
-        A path or an fsspec URL that every worker can reach.
+        A folder with a subfolder for each patient, or a table, as for `read_subjects`.
+    store, storage_options
+        A path or an fsspec URL that every worker can reach, and the options of its file system.
+    covariates
+        The columns that are to join the table, such as `["age", "sex"]`. No others reach the store.
+    covariates_from
+        The table that holds them, if `subjects` does not. Its `subject` column has the IDs, or the folders' names.
+    keep_names
+        Whether the folders' names may be the IDs. Otherwise each gets a pseudonym.
+    key
+        The file that tells each pseudonym's folder. By default it is `study.key.csv`, beside `study.zarr`.
+    append
+        Whether the subjects of earlier runs stay in the cohort. Otherwise these subjects are the whole of it.
     keep_motion
         Whether to store each motion, as well as the far smaller strain curves.
     options
         The tracking method's settings, as for `track`.
+    progress
+        Whether to show a progress bar.
     **settings
-        Such as `view="a4c"` or `modality="echo"`, for the rows that do not give their own.
+        Such as `layer="endocardial"` or `modality="echo"`, for the rows that do not give their own.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each of these subjects, as in `table`. Its `attrs` count those that were `computed`, `reused`,
+        `unreachable` and `failed`, and those that are done but have `no_value`.
+
+    Examples
+    --------
+    >>> table = xstrain.cohort.run("subjects.csv", "new.zarr", covariates=["age"])
+    >>> table[["status", "age"]].to_dict("index")
+    {'007': {'status': 'done', 'age': 61.0}}
     """
-    table, shared = read_subjects(subjects), parsed(settings)
-    if "view" not in shared and "view" not in table:
-        raise ValueError(f"The view is not given. Add a 'view' column, or set view to {SETTINGS['view'].meaning}.")
-    try:
-        json.dumps([shared, options])
-    except TypeError as error:
-        raise TypeError(f"Settings are recorded as JSON, so use numbers, text, lists and dicts. {error}.") from None
-    if misplaced := sorted(SETTINGS.keys() & (options or {}).keys()):
-        raise ValueError(f"Pass {misplaced[0]}= by itself. options= is for the tracking method's own settings.")
+    listed, options = read_subjects(subjects), checked_options(options)
+    sources = rows(listed, shared_settings(settings))
+    facts = {}
+    if len(covariates) or covariates_from is not None:
+        offered = listed if covariates_from is None else by_subject(covariates_from, ("subject",), "utf-8-sig")
+        facts = covariate_columns.chosen(offered, [covariates] if isinstance(covariates, str) else covariates, sources)
     study = Study.create(store, storage_options)
-    jobs = (Job(study, subject, shared | row, options or {}, keep_motion) for subject, row in rows(table))
-    counts = Counter(tqdm(_outcomes(jobs), "Subjects", len(table), disable=not progress, delay=1, unit="subject"))
+    hidden = bool(listed.attrs.get("from_folder")) and not keep_names
+    identifiers = enrol(study, list(sources), facts, hidden=hidden, key=key, append=append)
+
+    jobs = (Job(study, subject, sources[name], options, keep_motion) for name, subject in identifiers.items())
+    counts, causes = Counter[str](), defaultdict(list)
+    for outcome in tqdm(_outcomes(jobs), "Subjects", len(sources), disable=not progress, delay=1, unit="subject"):
+        counts[outcome.kind] += 1
+        if outcome.cause and counts[outcome.kind] <= SHOWN_CAUSES:
+            causes[outcome.kind].append(f"{outcome.subject}: {outcome.cause}")
     results.export(study)
     study.sweep()
 
-    found = results.as_table(study.records(table.index))
-    found.attrs |= {outcome: counts[outcome] for outcome in ("computed", "reused", "failed")}
-    if counts["failed"]:
-        warnings.warn(f"{counts['failed']} of {len(table)} subjects failed; see the 'error' column.", stacklevel=2)
+    records = results.reviewed(study, identifiers.values())
+    found = results.as_table(records)
+    found.attrs |= {kind: counts[kind] for kind in OUTCOMES}
+    found.attrs["no_value"] = sum(r["status"] == "done" and not has_value(r) for r in records)
+    for kind, listing in causes.items():
+        lines = [f"{counts[kind]} of {len(found)} subjects {TROUBLES[kind]}", *sorted(listing)]
+        warnings.warn("\n".join(lines), stacklevel=2)
+    if found.attrs["no_value"]:
+        message = f"{found.attrs['no_value']} of {len(found)} subjects have no global strain; see the 'notes' column."
+        warnings.warn(message, stacklevel=2)
     if warned := (found["warnings"] != "").sum():
-        warnings.warn(f"{warned} of {len(table)} subjects have warnings; see the 'warnings' column.", stacklevel=2)
+        warnings.warn(f"{warned} of {len(found)} subjects have warnings; see the 'warnings' column.", stacklevel=2)
     return found
 
 
-def _outcomes(jobs: Iterable[Job]) -> Iterator[str]:
+def _outcomes(jobs: Iterable[Job]) -> Iterator[Outcome]:
     client = _current_client()
     if client is None:
         threads = dask.config.get("num_workers", None) or CPU_COUNT
@@ -102,9 +148,11 @@ def _outcomes(jobs: Iterable[Job]) -> Iterator[str]:
             yield future.result()
 
 
-def _finished(executor: Executor, jobs: Iterable[Job], window: Callable[[], int]) -> Iterator[tuple[Job, Future[str]]]:
+def _finished(
+    executor: Executor, jobs: Iterable[Job], window: Callable[[], int]
+) -> Iterator[tuple[Job, Future[Outcome]]]:
     """Jobs as they end, with at most `window()` handed over at once. That changes as workers come and go."""
-    waiting, running = iter(jobs), dict[Future[str], Job]()
+    waiting, running = iter(jobs), dict[Future[Outcome], Job]()
     try:
         while True:
             room = max(window() - len(running), 0)
@@ -118,7 +166,7 @@ def _finished(executor: Executor, jobs: Iterable[Job], window: Callable[[], int]
             future.cancel()
 
 
-def subject(job: Job) -> str:
+def subject(job: Job) -> Outcome:
     """The task, under the name that the dashboard shows."""
     return job()
 

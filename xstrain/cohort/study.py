@@ -7,17 +7,20 @@ whoever finishes a result first has written what any other would have.
 import hashlib
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import xarray as xr
-
 from xstrain.io import store
-from xstrain.io.places import DRAFT, METADATA, Location, Place
+from xstrain.io.atomic import DRAFT, drafts
+from xstrain.io.places import METADATA, Location, Place
 
 Record = dict[str, Any]
 
-GROUPS = ("subjects", "segments", "motion")
+SUBJECTS, REVIEWS = "subjects", "reviews"
+EARLIER_RESULTS = 1  # kept beside a subject's current one, in case their settings return
+WRITE_ATTEMPTS = 5
 
 
 def digest(content: Any) -> str:
@@ -40,40 +43,71 @@ class Study:
 
     @classmethod
     def create(cls, location: Location, storage_options: dict[str, Any] | None = None) -> "Study":
-        """Open a store, or start one where there is nothing."""
+        """Open a store for writing, or start one where there is nothing."""
         root = Place.of(location, storage_options)
-        if all(name.startswith(METADATA + DRAFT) for name in root.names()):
+        if all(name.startswith((DRAFT, METADATA + DRAFT)) for name in root.names()):
             root.describe(store.stamp("cohort"))
         study = cls.open(location, storage_options)
-        for group in GROUPS:
-            if (root / group).attributes() is None:
-                (root / group).describe({})
+        study.upgrade()
         return study
 
-    def result(self, group: str, key: str) -> Place:
-        return self.root / group / key
+    def upgrade(self) -> None:
+        """Mark a store as of today's format before writing to it, so that older versions refuse it."""
+        stamp = store.stamp("cohort")
+        if (self.root.attributes() or {})["xstrain_format"] != stamp["xstrain_format"]:
+            self.root.describe(stamp)
+        for group in (SUBJECTS, REVIEWS):
+            if (self.root / group).attributes() is None:
+                (self.root / group).describe({})
 
-    def keep(self, group: str, key: str, result: xr.Dataset) -> None:
-        """Store a result, unless another run has."""
-        place = self.result(group, key)
-        try:
-            if place.attributes() is None:
-                store.write(result, place, overwrite=False)
-        except Exception:  # losing the race fails in many ways, since the winner sweeps our draft away
-            if place.attributes() is None:
-                raise
+    def roster(self) -> dict[str, Any]:
+        """Who is in the cohort, with their covariates, as the last run listed them. Format 1 has none."""
+        return (self.root / "roster").attributes() or {}
 
-    def record(self, subject: str) -> Record | None:
-        """What last became of a subject."""
-        return self._entry(subject).attributes()
+    def enrol(self, roster: dict[str, Any]) -> None:
+        if self.roster() != roster:
+            (self.root / "roster").describe(roster)
 
-    def note(self, record: Record) -> None:
-        if self.record(record["subject"]) != record:
-            self._entry(record["subject"]).describe(record)
+    def file(self, subject: str, key: str, group: str = SUBJECTS) -> Place:
+        """Where a subject's result lies, or its reviewer's tracings."""
+        return self._entry(subject, group) / f"{key}.zip"
 
-    def records(self, subjects: Iterable[str] | None = None) -> list[Record]:
+    def keep(self, place: Place, content: bytes) -> None:
+        """Write a file, which appears whole or not at all."""
+        if not place.local:
+            place.fs.pipe_file(place.path, content)
+            return
+        for attempts_left in reversed(range(WRITE_ATTEMPTS)):
+            try:
+                with drafts([Path(place.path)], overwrite=True) as (draft,):
+                    draft.write_bytes(content)
+                return
+            except FileNotFoundError:  # another run swept the draft away
+                if not attempts_left:
+                    raise
+
+    def prune(self, subject: str, key: str | None, group: str = SUBJECTS, spared: int = EARLIER_RESULTS) -> None:
+        """Delete a subject's other files but for the newest few, one of which may be another run's current one."""
+        folder = self._entry(subject, group)
+        others = [folder / name for name in folder.names() if name.endswith(".zip") and name != f"{key}.zip"]
+        with suppress(FileNotFoundError):
+            for place in sorted(others, key=lambda place: place.fs.modified(place.path), reverse=True)[spared:]:
+                place.fs.rm_file(place.path)
+
+    def record(self, subject: str, group: str = SUBJECTS) -> Record | None:
+        """What last became of a subject, or its review."""
+        return self._entry(subject, group).attributes()
+
+    def note(self, record: Record, group: str = SUBJECTS) -> None:
+        if self.record(record["subject"], group) != record:
+            self._entry(record["subject"], group).describe(record)
+
+    def forget(self, subject: str, group: str) -> None:
+        self._entry(subject, group).remove()
+
+    def records(self, subjects: Iterable[str] | None = None, group: str = SUBJECTS) -> list[Record]:
         """Those of some subjects, or of all in the order of their IDs."""
-        folder = self.root / "subjects"
+        folder = self.root / group
         names = [name for name in folder.names() if "." not in name] if subjects is None else map(digest, subjects)
         paths = [(folder / name / METADATA).path for name in names]
         records = []
@@ -85,16 +119,17 @@ class Study:
         return sorted(records, key=lambda record: record["subject"]) if subjects is None else records
 
     def sweep(self) -> None:
-        """Remove the drafts that killed runs left of what is now finished. Others may still be in use."""
-        for name in (self.root / "subjects").files():
-            if DRAFT in name:
-                (self.root / "subjects" / name).remove()
-        for folder in (self.root, *(self.root / group for group in GROUPS)):
-            for name in folder.names():
-                target, is_draft, _ = name.partition(DRAFT)
-                if is_draft and (target == METADATA or (folder / target).attributes() is not None):
-                    (folder / name).remove()
+        """Remove the drafts that killed runs left. A run that is still writing one of them starts it again."""
+        self.root.fs.invalidate_cache(self.root.path)
+        for path in self.root.fs.find(self.root.path, maxdepth=3, withdirs=True):
+            inner = path.removeprefix(f"{self.root.path}/")
+            if DRAFT in inner.rpartition("/")[2]:
+                (self.root / inner).remove()
 
-    def _entry(self, subject: str) -> Place:
+    def _entry(self, subject: str, group: str) -> Place:
         """IDs may hold slashes, or differ only in case, so they cannot be file names."""
-        return self.root / "subjects" / digest(subject)
+        return self.root / group / digest(subject)
+
+
+def exists(place: Place) -> bool:
+    return bool(place.fs.isfile(place.path))

@@ -1,5 +1,6 @@
 """Versioned zarr stores, which are whole or absent. The layout is in docs/storage.md."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from xstrain.io.places import METADATA, Location, Place
 from xstrain.release import VERSION
 
 FORMAT = 1
+COHORT_FORMAT = 2
 MANIFEST = "manifest"  # a group of its own, so that xarray does not copy it to stores that it does not describe
 _STAMP = ("xstrain_format", "xstrain_kind", "xstrain_writer")
 _ARRAYS = ("sequence", "labels", "array")
@@ -44,7 +46,7 @@ def write(result: xr.DataArray | xr.Dataset, place: Place, overwrite: bool) -> N
     kind, draft = _kind(result), place.draft()
     if isinstance(result, xr.DataArray):
         result = result.to_dataset(name=(result.name or kind) if kind == "array" else kind)
-    dataset, encoding = _storable(result.assign_attrs(stamp("unfinished")))
+    dataset, encoding = storable(result.assign_attrs(stamp("unfinished")))
     try:
         dataset.to_zarr(
             draft.store, mode="w-", encoding=encoding, consolidated=False, zarr_format=3, write_empty_chunks=True
@@ -82,28 +84,35 @@ def open_checked(place: Place) -> xr.Dataset:
     manifest = (place / MANIFEST).attributes() if kind else None
     if manifest and (found := _count_chunks(place)) < manifest["chunks"]:
         raise StoreError(f"{place} has only {found} of its {manifest['chunks']} chunks. Was a copy interrupted?")
-    content = xr.open_zarr(place.store, consolidated=False, decode_timedelta=False).drop_encoding()
+    content = xr.open_zarr(place.store, consolidated=False, decode_timedelta=False)
     if manifest and (lost := [name for name in manifest["variables"] if name not in content]):
         raise StoreError(f"{place} lacks its variable {lost[0]!r}. Was a copy interrupted?")
+    return restored(content, manifest["variables"] if manifest else ())
+
+
+def restored(content: xr.Dataset, first: Iterable[str]) -> xr.Dataset:
+    """What zarr gave, with its text as it was saved, and with the variables in their order."""
+    content = content.drop_encoding()
     for name, variable in list(content.variables.items()):
         if variable.dtype.kind == "T":  # NumPy's new strings, which netCDF cannot hold
             content[name] = xr.Variable(variable.dims, variable.values.astype(object), variable.attrs)
-    order = dict.fromkeys([*(manifest["variables"] if manifest else ()), *content.data_vars])  # zarr keeps none
+    order = dict.fromkeys([*first, *content.data_vars])  # zarr keeps none
     return xr.Dataset({name: content.variables[name] for name in order}, content.coords, content.attrs)
 
 
 def stamp(kind: str) -> dict[str, Any]:
     """The attributes that say what a store is, and what wrote it."""
-    return dict(zip(_STAMP, (FORMAT, kind, VERSION), strict=True))
+    return dict(zip(_STAMP, (COHORT_FORMAT if kind == "cohort" else FORMAT, kind, VERSION), strict=True))
 
 
 def checked_kind(place: Place, attributes: dict[str, Any]) -> str | None:
     """What a group holds, or None if xstrain did not write it."""
     found = attributes.get("xstrain_format", FORMAT)
-    if not isinstance(found, int) or found > FORMAT:
+    latest = COHORT_FORMAT if attributes.get("xstrain_kind") == "cohort" else FORMAT
+    if not isinstance(found, int) or found > latest:
         raise StoreError(
             f"{place} is in format {found}, from a later version of xstrain. "
-            f"This is xstrain {VERSION}, which reads formats up to {FORMAT}. Upgrade xstrain."
+            f"This is xstrain {VERSION}, which reads formats up to {latest}. Upgrade xstrain."
         )
     return attributes.get("xstrain_kind")
 
@@ -118,7 +127,7 @@ def _kind(result: xr.DataArray | xr.Dataset) -> str:
     return "sequence" if "time" in result.dims else "labels"
 
 
-def _storable(dataset: xr.Dataset) -> tuple[xr.Dataset, dict[Any, Any]]:
+def storable(dataset: xr.Dataset) -> tuple[xr.Dataset, dict[Any, Any]]:
     """With text of any length, which zarr's specification has, and with images chunked by frame."""
     dataset, encoding = dataset.drop_encoding(), {}
     for name, variable in list(dataset.variables.items()):

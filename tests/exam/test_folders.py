@@ -1,0 +1,80 @@
+"""Untraced exams: folders of simulated echo, among files that are no use."""
+
+import numpy as np
+import pytest
+import scanners
+from studies import write_patient
+
+import xstrain
+from xstrain.cli import main
+from xstrain.phantom import simulate
+
+
+@pytest.fixture(scope="module")
+def patient(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exam") / "Doe"
+    phantoms = write_patient(folder, heart="healthy")
+    np.save(folder / "Doe-noise.npy", np.random.default_rng(0).integers(0, 255, (8, 96, 96), "u1"))
+    np.save(folder / "ed_mask.npy", phantoms[0].labels.values)
+    (folder / "Doe-cut.nii").write_bytes((folder / "clip0.nii").read_bytes()[:200])
+    (folder / "notes.txt").write_text("seen on Monday")
+    return folder, phantoms
+
+
+@pytest.fixture(scope="module")
+def exam(patient):
+    return xstrain.analyse(patient[0])
+
+
+def test_a_folder_gives_the_true_strain_and_says_what_it_left_out(patient, exam):
+    truth = np.mean([phantom.motion.strain.indices()["gls"] for phantom in patient[1]])
+    assert float(exam["gls"]) == pytest.approx(truth, abs=3)
+    series = exam.strain.series().set_index("file")
+    assert series["view"][series["used"]].to_dict() == {"clip0.nii": "a4c", "clip1.nii": "a2c"}
+    assert set(series.index[series["reason"] != ""]) == {"Doe-noise.npy", "Doe-cut.nii"}
+    assert "cannot be read" in exam["left_out"].item()
+    assert "Doe" not in str([(node.attrs, node.to_dataset().variables) for node in exam.subtree])
+    assert "CAMUS" in exam.strain.methods()
+
+
+def test_the_users_choices_come_first(patient, exam):
+    folder, (four, _) = patient
+    chosen = xstrain.analyse(folder, views={"a4c": {"series": "clip0", "labels": four.labels}, "a2c": None})
+    by_hand = four.sequence.strain.track(xstrain.anatomy(four.labels, view="a4c")).strain.indices()
+    assert list(chosen.strain.motions()) == ["a4c"]
+    assert float(chosen["gls"]) == pytest.approx(float(by_hand["gls"]), abs=0.05)
+    assert "you chose otherwise for a2c" in chosen["left_out"].item()
+    assert list(xstrain.analyse(folder, view="a2c").children) == ["a2c"]
+    with pytest.raises(ValueError, match="No wall was drawn"):
+        xstrain.analyse(folder, views={"a4c": "noise"})
+
+
+def test_a_systole_gives_the_same_strain_backwards():
+    systole = simulate("echo", "a4c", frames=8, spacing=0.8, coverage="systole").sequence
+    forwards, backwards = (xstrain.analyse(loop) for loop in (systole, systole.copy(data=systole.values[::-1])))
+    assert float(backwards["gls"]) == pytest.approx(float(forwards["gls"]), abs=0.5)
+    assert float(forwards["gls"]) < -10
+    assert "read backwards" in backwards["notes"].item()
+    assert "read backwards" not in forwards["notes"].item()
+
+
+def test_images_without_a_heart_are_refused(patient):
+    with pytest.raises(ValueError, match=r"No series can be measured.*trace it"):
+        xstrain.analyse(patient[0] / "Doe-noise.npy")
+
+
+def test_two_patients_are_never_combined(tmp_path):
+    for name in "ab":
+        scanners.cine(tmp_path / name, np.ones((4, 1, 32, 32), "u2"), (8, 2, 2), 0.1, number=ord(name), PatientID=name)
+    with pytest.raises(ValueError, match="several patients"):
+        xstrain.analyse(tmp_path)
+
+
+def test_the_command_needs_only_the_folder(patient, exam, tmp_path, capsys):
+    outputs = ["-o", tmp_path / "report.html", "--csv", tmp_path / "row.csv", "--methods", tmp_path / "methods.txt"]
+    assert main([*map(str, [patient[0], *outputs])]) == 0
+    output = capsys.readouterr().out
+    assert f"{float(exam['gls']):.1f}" in output
+    assert "clip1.nii: used as a2c" in output
+    assert len(list(tmp_path.iterdir())) == 4
+    assert not any(b"Doe-" in path.read_bytes() for path in tmp_path.iterdir())

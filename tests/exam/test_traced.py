@@ -1,0 +1,101 @@
+"""Exams whose walls the user traced, so that no network is needed."""
+
+import pickle
+
+import numpy as np
+import pytest
+import xarray as xr
+from studies import thinned
+
+import xstrain
+from xstrain.phantom import simulate
+
+VIEWS = ("a4c", "a2c", "a3c")
+
+
+@pytest.fixture(scope="module")
+def phantoms():
+    return {view: simulate("cine", view, "ischemic", frames=10, spacing=2) for view in VIEWS}
+
+
+@pytest.fixture(scope="module")
+def exam(phantoms):
+    return xstrain.analyse([traced(phantom) for phantom in phantoms.values()])
+
+
+def traced(phantom, **changes):
+    return {"sequence": phantom.sequence, "labels": phantom.labels, "mirrored": False, **phantom.landmarks} | changes
+
+
+def test_three_views_give_the_true_global_strain(phantoms, exam):
+    truth = np.mean([phantom.motion.strain.indices()["gls"] for phantom in phantoms.values()])
+    assert isinstance(exam, xr.DataTree)
+    assert float(exam["gls"]) == pytest.approx(truth, abs=1.5)
+    assert tuple(exam.children) == VIEWS
+    assert not exam.to_dataset().dims
+
+
+def test_each_child_is_the_motion_of_the_steps_by_hand(phantoms, exam):
+    phantom = phantoms["a2c"]
+    motion = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, mirrored=False, **phantom.landmarks))
+    xr.testing.assert_equal(exam["a2c"].to_dataset(), motion)
+    xr.testing.assert_equal(exam.strain.images("a2c"), phantom.sequence)
+    xr.testing.assert_allclose(exam["a2c"].strain.ahasegments(), exam.strain.curves("a2c"), atol=1e-3)
+
+
+def test_trimming_and_reversing_count_the_stored_frames(phantoms):
+    phantom = phantoms["a4c"]
+    plain = xstrain.analyse(traced(phantom, end_systolic_frame=3))
+    padded = phantom.sequence.isel(time=[4, 4, *range(9, -1, -1), 4])
+    padded = padded.assign_coords(time=np.arange(13) * float(phantom.sequence["time"][1]))
+    frames = {"first_frame": 2, "last_frame": 11, "reverse": True, "frame": 11, "end_systolic_frame": 8}
+    found = xstrain.analyse(traced(phantom, sequence=padded, **frames))
+    assert float(found["gls"]) == pytest.approx(float(plain["gls"]), abs=0.01)
+    assert float(plain["gls"]) == pytest.approx(float(plain["a4c"].strain.global_strain()["longitudinal"][3]), abs=0.01)
+    with pytest.raises(ValueError, match="frames in use are 2 to 11"):
+        xstrain.analyse(traced(phantom, sequence=padded, **frames | {"frame": 12}))
+
+
+def test_a_correction_changes_one_view_and_leaves_the_old_exam(phantoms, exam):
+    phantom, before = phantoms["a2c"], float(exam["gls"])
+    wall = xstrain.anatomy(thinned(phantom.labels), mirrored=False, **phantom.landmarks)
+    corrected = exam.strain.retrace(wall)
+    fresh = xstrain.analyse(
+        [traced(phantoms["a4c"]), {"sequence": phantom.sequence, "labels": wall}, traced(phantoms["a3c"])]
+    )
+    xr.testing.assert_equal(corrected.to_dataset(), fresh.to_dataset())
+    assert float(exam["gls"]) == before != float(corrected["gls"])
+
+    fewer = exam.strain.remeasure("a4c", exclude={3, 9})
+    assert float(fewer["gls_a4c"]) == pytest.approx(float(exam["a4c"].strain.indices(exclude=[3, 9])["gls"]), abs=1e-3)
+    xr.testing.assert_equal(fewer.strain.remeasure("a4c", exclude=None).to_dataset(), exam.to_dataset())
+
+
+def test_an_exam_survives_pickling_and_zarr(exam, tmp_path):
+    exam.to_zarr(tmp_path / "exam.zarr", consolidated=False)
+    for copy in (pickle.loads(pickle.dumps(exam)), xr.open_datatree(tmp_path / "exam.zarr", consolidated=False).load()):
+        assert float(copy.strain.remeasure("a4c")["gls"]) == pytest.approx(float(exam["gls"]))
+
+
+def test_the_methods_tell_what_was_run_and_nothing_else(phantoms, exam):
+    text = xstrain.exam.methods(exam)
+    assert all(words in text for words in ("three-chamber", "by the user", "whole thickness", "Cerqueira"))
+    other = xstrain.exam.methods(xstrain.analyse(traced(phantoms["a4c"]), method="information", layer="midwall"))
+    assert all(words in other for words in ("Rougon", "midwall"))
+    assert not any(words in other for words in ("three-chamber", "whole thickness", "CAMUS", "echocardiography"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a, b: [], "nothing to analyse"),
+        (lambda a, b: [a, a], "Several series are given as the a4c view"),
+        (lambda a, b: [a, b | {"layer": "midwall"}], "same layer"),
+        (lambda a, b: a | {"veiw": "a4c"}, "Unknown setting"),
+        (lambda a, b: a | {"first_frame": 5, "last_frame": 2}, "set reverse"),
+        (lambda a, b: {"labels": a["labels"]}, "needs a 'sequence'"),
+    ],
+)
+def test_mistakes_are_named(phantoms, change, message):
+    with pytest.raises(ValueError, match=message):
+        xstrain.analyse(change(traced(phantoms["a4c"]), traced(phantoms["a2c"])))

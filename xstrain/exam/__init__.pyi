@@ -1,0 +1,12 @@
+from .analysis import analyse as analyse
+from .corrections import remeasure as remeasure
+from .corrections import retrace as retrace
+from .provenance import methods as methods
+from .tree import ExamTree as ExamTree
+from .tree import choices as choices
+from .tree import curves as curves
+from .tree import images as images
+from .tree import labels as labels
+from .tree import motions as motions
+from .tree import series as series
+from .tree import view_indices as view_indices
