@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xstrain.phantom import HEARTS, Heart, Lesion, random_heart, shape, simulate
-from xstrain.phantom.kinematics import Deformation
+from xstrain.phantom.kinematics import VentricleDeformation
 
 hearts = st.builds(random_heart, st.sampled_from([*HEARTS, Heart(delay=0.1, lesion=Lesion())]), st.integers(0, 999))
 phases = st.floats(0, 1)
@@ -23,21 +23,21 @@ def jacobian(deformation, points, step=1e-4):
 @given(hearts, phases)
 def test_muscle_keeps_its_volume_and_nothing_folds(heart, phase):
     points = scattered(heart)
-    volume = jacobian(Deformation(heart, phase * heart.period), points)
+    volume = jacobian(VentricleDeformation(heart, phase * heart.period), points)
     assert volume.min() > 0
-    np.testing.assert_allclose(volume[shape.tissue(heart, points) == shape.Tissue.MYOCARDIUM], 1, atol=0.01)
+    np.testing.assert_allclose(volume[shape.tissue(heart, points) == shape.TissueType.MYOCARDIUM], 1, atol=0.01)
 
 
 @given(hearts, phases)
 def test_backward_undoes_forward(heart, phase):
-    points, deformation = scattered(heart), Deformation(heart, phase * heart.period)
+    points, deformation = scattered(heart), VentricleDeformation(heart, phase * heart.period)
     np.testing.assert_allclose(deformation.backward(deformation.forward(points)), points, atol=1e-3)
 
 
 @given(hearts, st.integers(0, 3))
 def test_every_beat_starts_at_rest(heart, beat):
     points = scattered(heart)
-    np.testing.assert_allclose(Deformation(heart, beat * heart.period).forward(points), points, atol=1e-4)
+    np.testing.assert_allclose(VentricleDeformation(heart, beat * heart.period).forward(points), points, atol=1e-4)
 
 
 def test_ejection_fraction_is_that_of_a_shrunken_ellipsoid():

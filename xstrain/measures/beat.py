@@ -13,6 +13,7 @@ from xstrain.coordinates import UNCALIBRATED, units
 from xstrain.measures import cycles
 from xstrain.measures.strains import PACES, rebased
 from xstrain.schema import chamber_of
+from xstrain.tracking.drift import without_drift
 
 Times = float | Sequence[float] | np.ndarray | xr.DataArray | None
 NO_BEAT = (
@@ -20,7 +21,7 @@ NO_BEAT = (
     "systole? If not, pass end_diastole= and end_systole=."
 )
 SHORTEST_SYSTOLE = 0.2  # s in an adult, at about 170 beats a minute; it goes with a heart's length to the 0.75
-CLOCK_ATTRS = ("reference_time", "duration", "r_waves")
+CLOCK_ATTRS = ("reference_time", "duration", "r_waves", "lost_frames")
 _ONE_EACH = "Give at most one for each beat, and for several subjects a DataArray along 'subject'."
 _OFFSETS = ("mm", "pixel", "deg", "deg/cm")  # units of what is counted from the reference frame
 _ABSOLUTE = ("thickness", "discs")  # suffixes of lengths that are not
@@ -42,6 +43,7 @@ class Beat:
     starts_late: bool = False  # the loop seems to have missed the start of this systole
     truncation: str = ""  # why it has no end-systole
     drift: float = 0.0  # how far the timing signal ends from where it began, as a share of this beat's stroke
+    broken: bool = False  # some frame of it does not match its neighbour
     fault: str = ""  # why it is left out of the loop's mean
 
     @classmethod
@@ -133,8 +135,10 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
 
     # If the clock was shifted after tracking, the R waves may have been too, or not. They fall where the heart is full.
     r_waves = np.unique(np.asarray(loop.attrs.get("r_waves", []), float))
-    if len(at_rest) and len(r_waves) and reference is not None:
-        r_waves = max(r_waves, r_waves + at_rest[0] - reference, key=fullness)
+    shifted_by = at_rest[0] - reference if len(at_rest) and reference is not None else 0.0
+    if len(r_waves):
+        r_waves = max(r_waves, r_waves + shifted_by, key=fullness)
+    lost = frames(np.add(loop.attrs.get("lost_frames", []), shifted_by).ravel())
     references, waves = frames(at_rest), frames(r_waves)
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
@@ -171,6 +175,7 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
             rr_interval=interval,
             starts_late=span.start == first and cycles.starts_late(span, clock, size),
             truncation=truncation,
+            broken=bool(((lost > span.start) & (lost <= span.stop)).any()),
             drift=span.complete * (size[span.stop] - size[span.start]) / max(np.ptp(size[run]), cycles.FAINTEST),
         )
         beats.append(_restarted(beat))
@@ -305,6 +310,8 @@ def _restarted(beat: Beat) -> Beat:
         elif unit in _OFFSETS and not name.endswith(_ABSOLUTE):
             values = values - values[0]
         if closing and not unit.endswith("/s"):
-            values = values - np.multiply.outer(beat.times / beat.times[-1], values[-1] - values[0])
+            values = without_drift(
+                values, values[-1] - values[0], (beat.times / beat.times[-1]).reshape(-1, *[1] * (values.ndim - 1))
+            )
         changed[name] = values
     return replace(beat, values=changed)

@@ -6,7 +6,6 @@ import xarray as xr
 from xstrain.measures.atrium import atrial_strain
 from xstrain.measures.beat import Beat
 from xstrain.measures.definitions import GLOBALS, INDICES
-from xstrain.measures.discs import is_cut_off
 from xstrain.measures.dyssynchrony import dyssynchrony
 from xstrain.measures.extremes import curve_peaks
 from xstrain.measures.pooling import Arrays, global_mean, global_sd
@@ -55,7 +54,7 @@ def beat_row(beat: Beat) -> dict[str, float]:
 
 def lacks_roof(beat: Beat) -> bool:
     """Whether the far end of the chamber lies outside the image."""
-    return "discs" in beat.values and is_cut_off(beat.values["discs"][0])
+    return bool(beat.loop.variables.get("cut_off", False))
 
 
 def _strain_indices(beat: Beat, arrays: Arrays, direction: str) -> dict[str, float]:

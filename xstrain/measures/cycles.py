@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-FEWEST_FRAMES = 6  # in a whole beat
+from xstrain.tracking.drift import MIN_FRAMES
+
 FEWEST_FALLS = 4  # steps in a systole whose start can be judged
 UNDER_WAY = 0.8  # of the fastest step: a first step that reaches this is from the middle of ejection
 FAINTEST = 1.0  # percent: a cavity that changes less shows no beat
@@ -37,7 +38,7 @@ class Span:
 def is_closed(size: np.ndarray, vouched: bool = False) -> bool:
     """Whether the first frame could follow the last. Where the user has `vouched` for that, only a systole may not."""
     step, share = max(abs(size[1] - size[0]), abs(size[-1] - size[-2])), CONTRACTION if vouched else FULL
-    return len(size) >= FEWEST_FRAMES and bool(abs(size[-1] - size[0]) <= max(2 * step, share * np.ptp(size)))
+    return len(size) >= MIN_FRAMES and bool(abs(size[-1] - size[0]) <= max(2 * step, share * np.ptp(size)))
 
 
 def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited: bool = False) -> list[Span]:

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from xstrain.grid import Grid
+
 DISCS = 20
 APEX_SOFTNESS = 0.02  # of the length: on a blunt apex, the one farthest vertex would jump about
-CUT_OFF = 0.75  # of the widest disc: where the last one is as wide, the image ends before the chamber does
+EDGE = 0.02  # of the image
+FLAT_END = 0.75  # of the widest disc: where the last one is as wide, the image ends before the chamber does
 
 
 def disc_diameters(vertices: np.ndarray, edges: np.ndarray, valve: np.ndarray) -> np.ndarray:
@@ -35,6 +38,12 @@ def disc_volume(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return area * np.maximum(first[..., 0], second[..., 0]) / 1e3
 
 
-def is_cut_off(discs: np.ndarray) -> bool:
-    """Whether an outline, as (length and diameters), ends flat, as one does whose far end lies outside the image."""
-    return bool(discs[-1] > CUT_OFF * discs[1:].max())
+def ends_flat(discs: np.ndarray) -> bool:
+    """Whether an outline, as (length and diameters), ends as one does whose far end lies outside the image."""
+    return bool(discs[-1] > FLAT_END * discs[1:].max())
+
+
+def nears_edge(outline: np.ndarray, image: Grid) -> bool:
+    """Whether points (point, axis) come so near the image's edge that the arc of an echo sector may cut them off."""
+    low, high = image.bounds
+    return bool((np.minimum(outline - low, high - outline) < EDGE * (high - low)).any())

@@ -1,7 +1,7 @@
 """Reduce a motion to a few numbers a frame, in one pass that holds few frames at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import dask
 import numpy as np
@@ -11,6 +11,7 @@ from xstrain.coordinates import SPACE, UNCALIBRATED, space_dims, standardised, u
 from xstrain.schedule import Eager, Lazy, Schedule
 from xstrain.schema import MOTION_ATTRS, carried, require_motion
 
+LOST_FRAME = 0.45  # of the median `frame_quality`: a frame that matches its neighbour less has lost the wall
 BATCH_SIZE = 2**20  # values of displacement that are read together: enough to hide Python's overhead
 
 
@@ -25,7 +26,14 @@ class FrameMeasure(Protocol):
 
 
 Prepare = Callable[[xr.Dataset], Sequence[FrameMeasure]]
-Prepared = tuple[dict[str, Any], Sequence[FrameMeasure]]  # what is known without reading a frame, and the measures
+
+
+class Prepared(NamedTuple):
+    """The measures, and the variables and attributes that are known without reading a frame."""
+
+    measures: Sequence[FrameMeasure]
+    variables: dict[str, Any]
+    attrs: dict[str, Any]
 
 
 def checked_motion(motion: xr.Dataset, purpose: str, *, anatomy: bool = True) -> xr.Dataset:
@@ -120,6 +128,13 @@ def joined(parts: Sequence[xr.Dataset], dims: Sequence[Any], shape: Sequence[int
 
 def _loop(motion: xr.Dataset, measures: Prepare, run: Schedule) -> Any:
     anatomy = motion.drop_dims("time")
+    if "frame_quality" in motion and "time" in motion["frame_quality"].dims:
+        quality = motion.variables["frame_quality"].transpose("time", ...)
+        timed = {
+            "frame_quality": (("frame", *quality.dims[1:]), quality.data),
+            "frame_time": ("frame", motion["time"].data),
+        }
+        anatomy = anatomy.assign(timed)
     lazy = {name: variable for name, variable in anatomy.variables.items() if variable.chunks is not None}
     computed = [[name, variable.dims, run.split(variable.data[None])[0]] for name, variable in lazy.items()]
     prepared = run.call(_prepare, anatomy.drop_vars(list(lazy)), computed, measures)
@@ -137,20 +152,25 @@ def _prepare(anatomy: xr.Dataset, computed: list[Any], measures: Prepare) -> Pre
         # A stack's slices share one clock, so they vote. As 0 or 1: Datasets of booleans cannot be subtracted.
         votes = whole_cycles(anatomy)
         known["whole_cycle"] = np.int8(2 * votes.sum() > len(votes))
-    return known, measures(anatomy)
+    attrs = {}
+    if "frame_quality" in anatomy:
+        quality = np.nansum(anatomy.variables["frame_quality"].values.reshape(anatomy.sizes["frame"], -1), axis=1)
+        if (lost := quality < LOST_FRAME * np.median(quality)).any():
+            attrs["lost_frames"] = anatomy.variables["frame_time"].values[lost].tolist()
+    return Prepared(measures(anatomy), known, attrs)
 
 
 def _read(prepared: Prepared, frames: list[np.ndarray]) -> list[np.ndarray]:
     batch = np.ascontiguousarray(np.array(frames, np.float32).reshape(len(frames), -1).T)
     batch = batch.reshape(-1, frames[0].shape[-1], len(frames))
     with np.errstate(invalid="ignore", divide="ignore"):  # unmeasured nodes may hold NaN
-        return [each.read(batch) for each in prepared[1]]
+        return [each.read(batch) for each in prepared.measures]
 
 
 def _label(prepared: Prepared, readings: list[list[np.ndarray]]) -> xr.Dataset:
-    known, measures = prepared
+    measures, known, attrs = prepared
     series = (np.moveaxis(np.concatenate(batches, axis=-1), -1, 0) for batches in zip(*readings, strict=True))
     parts = [each.label(np.ascontiguousarray(values)) for each, values in zip(measures, series, strict=True)]
     variables = {name: part.variables[name] for part in parts for name in part.data_vars}
     coords = {name: part.variables[name] for part in parts for name in part.coords}
-    return xr.Dataset(variables | known, coords, parts[0].attrs)
+    return xr.Dataset(variables | known, coords, parts[0].attrs | attrs)

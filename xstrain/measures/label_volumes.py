@@ -10,11 +10,10 @@ from scipy.spatial import KDTree
 
 from xstrain.coordinates import SPACE, grid_of, standardised
 from xstrain.grid import Grid
-from xstrain.measures import cycles
 from xstrain.measures.beat import NO_BEAT, Times, known_mean, split
 from xstrain.measures.cavity import boundary
 from xstrain.measures.definitions import described
-from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, is_cut_off
+from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, ends_flat, nears_edge
 from xstrain.measures.frames import has_spacing
 from xstrain.measures.limits import LARGEST_VOLUME, possible
 from xstrain.measures.rhythm import judged
@@ -22,6 +21,7 @@ from xstrain.measures.timing import counted, instant
 from xstrain.measures.volumes import DENSITY, ratios_only, spans_ventricle, volume_indices
 from xstrain.options import choose
 from xstrain.schema import APICAL_VIEWS, CHAMBERS, VIEWS, carried
+from xstrain.tracking.drift import MIN_FRAMES
 
 VALUES = {"lv": 1, "wall": 2, "la": 3, "rv": 4}  # as `delineate` gives them
 FORESHORTENED = 0.15  # two apical views' lengths that differ by more than this share
@@ -218,7 +218,7 @@ class LabelledView:
         used, given = counted(beats), end_systole is not None or end_diastole is not None
         if given or len(used) > 1:
             return [(beat.start, float(instant(loop, beat))) for beat in used], "" if used else NO_BEAT
-        stills, refills = np.count_nonzero(size) < cycles.FEWEST_FRAMES, fullest > emptiest > 0
+        stills, refills = np.count_nonzero(size) < MIN_FRAMES, fullest > emptiest > 0
         if fullest != emptiest and (used or stills or refills):
             return [(times[fullest], times[emptiest])], ""
         return [], beats[0].truncation if beats else NO_BEAT
@@ -254,7 +254,7 @@ class LabelledView:
             return unknown
         edges = np.stack([ring := np.arange(len(outline)), np.roll(ring, -1)], axis=1)
         discs = disc_diameters(outline[..., None], edges, valve)[:, 0]
-        return unknown if is_cut_off(discs) else discs
+        return unknown if ends_flat(discs) or (chamber == "la" and nears_edge(outline, self._grid)) else discs
 
     def _outline(self, mask: np.ndarray, largest: bool = True) -> np.ndarray | None:
         """The vertices around a mask in mm: in order around its largest part, or else around all of them."""

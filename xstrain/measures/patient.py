@@ -12,7 +12,6 @@ from xstrain.measures.definitions import described
 from xstrain.measures.dyssynchrony import dispersion
 from xstrain.measures.label_volumes import LabelledView, Volumes, disc_volumes, label_volumes
 from xstrain.measures.limits import possible
-from xstrain.measures.rhythm import numbered
 from xstrain.measures.summary import MeasuredView, measure_view
 from xstrain.measures.volumes import FIXED_SLICES, NO_RIGHT_VENTRICLE, volume_indices
 from xstrain.options import choose
@@ -251,7 +250,7 @@ def _methods(chamber: str, labels: Mapping[str, LabelledView], views: Mapping[st
 
 def _missing_views(row: Mapping[str, float]) -> list[str]:
     have = [view for view in APICAL_VIEWS if np.isfinite(row[f"gls_{view}"])]
-    return [f"GLS rests on the {numbered('view', have)}, not on all three apical views."] * (0 < len(have) < 3)
+    return [f"GLS rests on {' and '.join(have)} alone, not on all three apical views."] * (0 < len(have) < 3)
 
 
 def _view_notes(views: Mapping[str, MeasuredView]) -> list[str]:

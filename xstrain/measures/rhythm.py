@@ -21,6 +21,7 @@ def judged(beats: Sequence[Beat]) -> list[Beat]:
         return list(beats)
     tests = {
         "it does not show its end-systole": np.array([bool(beat.truncation) for beat in beats]),
+        "the track was lost in some of its frames": np.array([beat.broken for beat in beats]),
         "its track does not return to where it began": np.array([abs(beat.drift) > ADRIFT for beat in beats]),
     }
     if len(beats) >= FEWEST_BEATS and not is_irregular(beats):

@@ -92,7 +92,7 @@ def separable(curves: xr.Dataset) -> xr.Dataset:
     if all(curves.sizes[dim] == 1 for dim in loop_dims(curves)):
         return curves
     notes = {"notes": f"Of at least one of these loops: {curves.attrs['notes']}"} if curves.attrs.get("notes") else {}
-    return timeless(curves, ["r_waves"]).assign_attrs(notes)
+    return timeless(curves, ["r_waves", "lost_frames"]).assign_attrs(notes)
 
 
 def usable(found: list[Beat]) -> list[Beat]:

@@ -6,12 +6,13 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import grid_of, require_calibrated, space_dims
+from xstrain.grid import Grid
 from xstrain.measures import trust
 from xstrain.measures.beat import Beat, Times, known_mean
-from xstrain.measures.cavity import CavityMeasure
+from xstrain.measures.cavity import CavityMeasure, CavitySurface
 from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.definitions import described
-from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, is_cut_off
+from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, nears_edge
 from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, on_grid
 from xstrain.measures.limits import LARGEST_VOLUME, possible
 from xstrain.measures.timing import counted, each_loop, one_beat
@@ -19,6 +20,7 @@ from xstrain.measures.timing_signal import WELL_OUTLINED, endocardial_coverage, 
 from xstrain.schema import APICAL_VIEWS, chamber_of, is_stack
 
 DENSITY = 1.05  # g/mL of myocardium
+OPEN_END = 0.05  # of an outline: a gap at its far end that is longer than this is where the image cuts the chamber off
 FEWEST_SLICES = 4  # across a whole ventricle
 
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
@@ -70,7 +72,7 @@ def volume(
     if chamber_of(motion).free_wall_only:
         raise ValueError(f"{NO_RIGHT_VENTRICLE} Use global_strain().")
     if other is None:
-        curves = measure(motion, size_measures).drop_vars("discs", errors="ignore")
+        curves = measure(motion, size_measures).drop_vars(["discs", "cut_off"], errors="ignore")
     else:
         curves = _biplane(motion, checked_motion(other, "Volume"), end_systole, end_diastole)
         end_systole = end_diastole = None
@@ -136,7 +138,7 @@ def size_notes(loop: xr.Dataset) -> list[str]:
     if share < WELL_OUTLINED:
         return [f"Only {int(100 * share)}% of the endocardium was measured: check the outline before using volumes."]
     if unknown:
-        return ["The cavity is cropped or has no valve, so its size and ejection are missing."]
+        return ["The cavity is cropped, cut off by the image or has no valve, so its size and ejection are missing."]
     return [FIXED_SLICES] * (loop.attrs.get("view") == "sax" and "volume" in loop)
 
 
@@ -167,11 +169,12 @@ class SizeMeasure(CavityMeasure):
         grid, cavity = grid_of(anatomy), on_grid(anatomy, "cavity")
         self._solid, self._stack, self._calibrated = grid.ndim == 3, is_stack(anatomy), has_spacing(anatomy)
         self._by_discs = anatomy.attrs.get("view") in APICAL_VIEWS and bool(self.surfaces)
-        if self._by_discs:  # an opening at the far end is where the image cuts the chamber off
+        cropped = any(cavity.take([0, -1], axis).max() > 0.5 for axis in range(-grid.ndim, 0))
+        if self._by_discs:
             surface = self.surfaces[0]
             self._valve = surface.opening & ~(grid.sample(on_grid(anatomy, "height"), surface.vertices) > 0.5)
-        self._coverage = coverage if self.surfaces else 0.0
-        cropped = any(cavity.take([0, -1], axis).max() > 0.5 for axis in range(-grid.ndim, 0))
+            cropped |= _is_cut_off(anatomy, surface, self._valve)
+        self._cropped, self._coverage = cropped, coverage if self.surfaces else 0.0
         self._trusted = not cropped and self._coverage >= (trust.ENOUGH if trust.can_bridge(anatomy) else WELL_OUTLINED)
 
         self._depth = 1.0 if self._solid else 0.0  # what turns a size into a volume, where anything does
@@ -192,9 +195,7 @@ class SizeMeasure(CavityMeasure):
         return np.vstack([surface.size(vertices), disc_diameters(vertices, surface.faces, self._valve)])
 
     def curves(self, readings: np.ndarray) -> dict[str, xr.Variable]:
-        known = (
-            readings if self._trusted and not (self._by_discs and is_cut_off(readings[0, 1:])) else readings * np.nan
-        )
+        known = readings if self._trusted else readings * np.nan
         volume, area, length = ("mL", "cm²", "mm") if self._calibrated else ("pixel³", "pixel²", "pixel")
         curves = super().curves(readings)
         if not self._solid:
@@ -205,9 +206,20 @@ class SizeMeasure(CavityMeasure):
         if self._by_discs:
             curves["volume"] = xr.Variable("time", disc_volume(known[:, 1:], known[:, 1:]), {"units": volume})
             curves["discs"] = xr.Variable(("time", "disc"), readings[:, 1:], {"units": length})
+            curves["cut_off"] = xr.Variable((), np.int8(self._cropped))
         if self._mass is not None:
             curves["mass"] = xr.Variable((), self._mass, {"units": "g"})
         return curves | {"endocardial_coverage": xr.Variable((), self._coverage, {"units": "1"})}
+
+
+def _is_cut_off(anatomy: xr.Dataset, surface: CavitySurface, valve: np.ndarray) -> bool:
+    """Whether the far end of a chamber lies outside an apical image, as the atrium's roof often does."""
+    if (surface.opening & ~valve).mean() > OPEN_END:
+        return True
+    if not chamber_of(anatomy).fills_in_systole or "label_shape" not in anatomy.attrs:
+        return False
+    image = Grid(*(tuple(anatomy.attrs[f"label_{name}"]) for name in ("origin", "spacing", "shape")))
+    return nears_edge(surface.vertices, image)
 
 
 def _ejection(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
@@ -226,5 +238,5 @@ def _biplane(first: xr.Dataset, second: xr.Dataset, end_systole: Times, end_dias
     discs = (part["discs"].where(part["volume"].notnull()).values for part in (loop, matched))
     volume = ("time", disc_volume(*discs), {"units": "mL"})
     coverage = min((size.variables["endocardial_coverage"] for size in sizes), key=float)
-    loop = loop.drop_vars(["discs", "area"]).assign(volume=volume, endocardial_coverage=coverage)
+    loop = loop.drop_vars(["discs", "cut_off", "area"]).assign(volume=volume, endocardial_coverage=coverage)
     return loop.assign_attrs(view="a4c+a2c")

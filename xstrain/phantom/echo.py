@@ -13,7 +13,7 @@ from xstrain.grid import Grid
 from xstrain.kernels import kernel
 from xstrain.phantom import shape
 from xstrain.phantom.heart import ramp, require_within
-from xstrain.phantom.shape import Tissue
+from xstrain.phantom.shape import TissueType
 from xstrain.phantom.views import View
 
 SCATTERERS = {2: 2.0, 3: 0.6}  # for each sample of the beams: about ten in a resolution cell
@@ -47,7 +47,7 @@ class Echo:
         if self.resolution is not None:
             require_within(self, resolution=(0.01, 5))
 
-    def film(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    def frames(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
         """The frames, one by one."""
         beams = _Beams(view, self.resolution or 0.7 * min(view.grid.spacing), self.sector)
         points, strength = beams.scatterers(random)
@@ -58,7 +58,7 @@ class Echo:
         moves, flows = share > 0, np.isin(kinds, shape.BLOOD)
         still = beams.echoes(points[~moves & ~flows], strength[~moves & ~flows]) + self._clutter(view, beams, random)
 
-        outside = np.isin(kinds, (Tissue.SURROUNDINGS, Tissue.PERICARDIUM))
+        outside = np.isin(kinds, (TissueType.SURROUNDINGS, TissueType.PERICARDIUM))
         slips = np.float32(self.sliding) * (outside & (shape.beyond_epicardium(view.heart, inside) > 0))[:, None]
         kept = moves | flows
         points, strength, normals = points[kept], strength[kept], normals[kept]
@@ -78,11 +78,11 @@ class Echo:
             yield self._displayed(beams, signal + _amplitude(self.noise) * beams.speckle(random))
 
     def _brightness(self, kinds: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        levels = dict.fromkeys(shape.BLOOD, -self.contrast) | {Tissue.SURROUNDINGS: self.surroundings}
-        levels[Tissue.PERICARDIUM] = self.surroundings if self.pericardium is None else self.pericardium
-        level = np.array([levels.get(kind, 0.0) for kind in Tissue])[kinds]
+        levels = dict.fromkeys(shape.BLOOD, -self.contrast) | {TissueType.SURROUNDINGS: self.surroundings}
+        levels[TissueType.PERICARDIUM] = self.surroundings if self.pericardium is None else self.pericardium
+        level = np.array([levels.get(kind, 0.0) for kind in TissueType])[kinds]
         facing = (normals * points).sum(axis=-1) / np.linalg.norm(points, axis=-1)
-        walls = np.isin(kinds, (Tissue.MYOCARDIUM, Tissue.OTHER_MUSCLE, Tissue.PERICARDIUM))
+        walls = np.isin(kinds, shape.WALLS)
         return _amplitude(level - self.dropout * walls * ramp(np.abs(facing), 0.5, 0))
 
     def _clutter(self, view: View, beams: "_Beams", random: np.random.Generator) -> np.ndarray:

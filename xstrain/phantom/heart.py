@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 EARLY_FILLING = (0.08, 0.5)  # shares of diastole
 ATRIAL_KICK = (0.72, 1.0)
+MOST_SHORTENING = 0.8  # of the endocardium's circumference: the cavity then all but closes
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,16 @@ class Heart:
     atrial_share: float = 0.25  # of the filling
     delay: float = 0.0  # seconds by which the lateral wall lags the septum
     lesion: Lesion | None = None
+    trabeculae: float = 0.0  # the depth of a lining of muscular ridges in the cavity, whose recesses close in systole
+    all_chambers: bool = False  # the left atrium and right ventricle move as in life, and lie wholly in the image
 
     def __post_init__(self) -> None:
         require_within(self, radius=(2, 60), length=(2 * self.radius, 200), thickness=(0.5, self.radius))
-        require_within(self, circumferential=(0, 0.45), longitudinal=(0, 0.25), twist=(-30, 30), rate=(20, 700))
+        require_within(
+            self, circumferential=(0, MOST_SHORTENING), longitudinal=(0, 0.25), twist=(-30, 30), rate=(20, 700)
+        )
         require_within(self, systole=(0.2, 0.6), atrial_share=(0, 1), delay=(0, 0.25 * self.period))
+        require_within(self, trabeculae=(0, self.radius / 2))
 
     @property
     def period(self) -> float:
@@ -52,6 +58,11 @@ class Heart:
     @property
     def apical_thickness(self) -> float:
         return 0.75 * self.thickness
+
+    @property
+    def thin_wall(self) -> float:
+        """The thickness of the atria's walls, and of the right ventricle's."""
+        return self.thickness / 3
 
     def contraction(self, time: ArrayLike, lag: ArrayLike = 0.0) -> np.ndarray:
         """From 0 at end-diastole to 1 at end-systole, for muscle that starts `lag` seconds late."""
@@ -101,19 +112,21 @@ def random_heart(like: str | Heart = "healthy", seed: int | np.random.Generator 
     def varied(spread: float) -> float:
         return 1 + spread * float(np.clip(random.standard_normal(), -2, 2))
 
-    size, vigour, pace = varied(0.06), varied(0.07), varied(0.1)
+    size, vigour, speed = varied(0.06), varied(0.07), varied(0.1)
     length = heart.length * size * varied(0.03)
+    radius = min(heart.radius * size * varied(0.04), length / 2)
     return replace(
         heart,
-        radius=min(heart.radius * size * varied(0.04), length / 2),
+        radius=radius,
         length=length,
-        thickness=heart.thickness * size * varied(0.08),
-        circumferential=min(heart.circumferential * vigour * varied(0.04), 0.45),
+        thickness=min(heart.thickness * size * varied(0.08), radius),
+        circumferential=min(heart.circumferential * vigour * varied(0.04), MOST_SHORTENING),
         longitudinal=min(heart.longitudinal * vigour * varied(0.05), 0.25),
         twist=heart.twist * varied(0.2),
-        rate=heart.rate * pace,
-        systole=heart.systole * pace**0.5,  # a faster beat shortens diastole most
+        trabeculae=min(heart.trabeculae, radius / 2),
+        rate=heart.rate * speed,
+        systole=heart.systole * speed**0.5,  # a faster beat shortens diastole most
         atrial_share=heart.atrial_share * varied(0.2),
-        delay=min(heart.delay * varied(0.15), 0.249 * heart.period) / pace,
+        delay=min(heart.delay * varied(0.15), 0.249 * heart.period) / speed,
         lesion=heart.lesion and replace(heart.lesion, angle=random.uniform(0, 360), height=random.uniform(0.25, 0.7)),
     )

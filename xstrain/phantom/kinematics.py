@@ -36,7 +36,7 @@ class _Region:
         return cls(profile * ramp(_LEVELS, -1, -0.15), slide, np.gradient(slide, _LEVELS))
 
 
-class Deformation:
+class VentricleDeformation:
     """From end-diastole to one instant."""
 
     def __init__(self, heart: Heart, time: float) -> None:

@@ -8,10 +8,11 @@ import numpy as np
 from xstrain.grid import Grid
 from xstrain.phantom import shape
 from xstrain.phantom.heart import require_within
-from xstrain.phantom.shape import Tissue
+from xstrain.phantom.shape import TissueType
 from xstrain.phantom.views import View
 
 PATTERNS = ("spamm", "cspamm", "dante")
+CINE_MUSCLE = 0.22  # of the signal of blood
 WASHOUT = 0.03  # seconds in which flow wipes the tags from blood
 
 
@@ -26,11 +27,16 @@ class Cine:
     def __post_init__(self) -> None:
         require_within(self, noise=(0, 10), texture=(0, 1), shading=(0, 1))
 
-    def film(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    def frames(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
         """The frames, one by one."""
-        grid, maps = _reference(view, {Tissue.SURROUNDINGS: 0.35, Tissue.PERICARDIUM: 0.6}, 0.22, 1.0, self, random)
+        grid, maps = _reference(
+            view, {TissueType.SURROUNDINGS: 0.35, TissueType.PERICARDIUM: 0.6}, CINE_MUSCLE, 1.0, self, random
+        )
         for time in times:
-            yield _received(grid.sample(maps, _origins(view, time)).sum(axis=-1), self, random)
+            # As its recesses empty, the trabecular layer comes to look like wall.
+            closed = min(2.5 * view.heart.circumferential, 1) * float(view.heart.contraction(time))
+            solid, blood, recesses = np.moveaxis(grid.sample(maps, _origins(view, time)), -1, 0)
+            yield _received(solid + blood - closed * (1 - CINE_MUSCLE) * recesses, self, random)
 
 
 @dataclass(frozen=True)
@@ -51,15 +57,17 @@ class Tagged:
         if self.pattern not in PATTERNS:
             raise ValueError(f"Unknown pattern {self.pattern!r}; choose from {', '.join(map(repr, PATTERNS))}.")
 
-    def film(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    def frames(self, view: View, times: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
         """The frames, one by one, with any series along a last axis."""
-        grid, maps = _reference(view, {Tissue.SURROUNDINGS: 0.5, Tissue.PERICARDIUM: 0.3}, 0.8, 0.45, self, random)
+        grid, maps = _reference(
+            view, {TissueType.SURROUNDINGS: 0.5, TissueType.PERICARDIUM: 0.3}, 0.8, 0.45, self, random
+        )
         sine, cosine = np.sin(np.radians(self.tag_angle)), np.cos(np.radians(self.tag_angle))
         across = np.array([[0, sine, cosine], [0, cosine, -sine], [1, 0, 0]], np.float32)
         across = across if view.name == "3d" else across[:2, -view.grid.ndim :]
         for time in times:
             origins, age = _origins(view, time), float(time % view.heart.period)
-            solid, blood = np.split(grid.sample(maps, origins), 2, axis=-1)
+            solid, blood, _ = np.split(grid.sample(maps, origins), 3, axis=-1)
             tags = self._profile(origins @ across.T / self.tag_spacing)
             tags = tags if self.lines else tags.prod(axis=-1, keepdims=True)
             # Subtracting complementary images cancels the signal that has relaxed, so CSPAMM only dims.
@@ -85,23 +93,26 @@ def _origins(view: View, time: float) -> np.ndarray:
 
 def _reference(
     view: View,
-    others: dict[Tissue, float],
+    others: dict[TissueType, float],
     muscle: float,
     blood: float,
     scanner: Cine | Tagged,
     random: np.random.Generator,
 ) -> tuple[Grid, np.ndarray]:
-    """The signal of solid tissue and of blood at end-diastole, finer than the image but as blurred as it."""
+    """The signal of solid tissue and of blood, and the share of recesses, at end-diastole.
+
+    They are finer than the image, but as blurred as it.
+    """
     spacing, moving = np.array(view.grid.spacing), np.zeros(view.grid.ndim)
     moving[view.moving] = 1
     grid = Grid.spanning(*view.grid.bounds, spacing / (1 + moving * (0.5 if view.name == "3d" else 2)))
     kinds = shape.tissue(view.heart, view.to_heart(grid.nodes().astype(np.float32)))
-    solid = np.array([0 if kind in shape.BLOOD else others.get(kind, muscle) for kind in Tissue], np.float32)[kinds]
+    solid = np.array([0 if kind in shape.BLOOD else others.get(kind, muscle) for kind in TissueType], np.float32)[kinds]
     grain = grid.smooth(random.standard_normal(grid.shape, np.float32), list(moving * view.heart.radius / 15))
     solid *= np.exp(
-        (grain / grain.std()).clip(-2.5, 2.5) * np.where(kinds == Tissue.SURROUNDINGS, 0.25, scanner.texture)
+        (grain / grain.std()).clip(-2.5, 2.5) * np.where(kinds == TissueType.SURROUNDINGS, 0.25, scanner.texture)
     )
-    maps = np.stack([solid, blood * np.isin(kinds, shape.BLOOD)], axis=-1)
+    maps = np.stack([solid, blood * np.isin(kinds, shape.BLOOD), kinds == TissueType.RECESS], axis=-1)
     return grid, grid.smooth(maps, list(moving * 0.4 * spacing))
 
 

@@ -8,23 +8,48 @@ from xstrain.phantom.heart import Heart, ramp
 
 SEPTAL_ARC = 120.0  # degrees from the anterior insertion to the inferior one
 RIGHT_VENTRICLE_REACH = 0.9  # of the long axis
+RIGHT_VENTRICLE_WIDTH = 0.8  # of the left ventricle's radius
+ATRIAL_LENGTH = 0.5  # of the long axis
+TRABECULAR_RIDGES = 14  # around the cavity
 
 
-class Tissue(IntEnum):
-    """The first four are the values of the labels."""
+class TissueType(IntEnum):
+    """What a point is made of."""
 
     SURROUNDINGS = 0
     CAVITY = 1
     MYOCARDIUM = 2
     RIGHT_VENTRICLE = 3
-    ATRIUM = 4
-    OTHER_MUSCLE = 5
-    PERICARDIUM = 6
+    LEFT_ATRIUM = 4
+    RIGHT_ATRIUM = 5
+    FREE_WALL = 6  # of the right ventricle
+    ATRIAL_WALL = 7  # of the left atrium
+    OTHER_MUSCLE = 8
+    PERICARDIUM = 9
+    TRABECULA = 10
+    RECESS = 11  # the blood between trabeculae
 
 
-BLOOD = (Tissue.CAVITY, Tissue.RIGHT_VENTRICLE, Tissue.ATRIUM)
-LABELS = {Tissue.CAVITY: 1, Tissue.MYOCARDIUM: 2, Tissue.RIGHT_VENTRICLE: 3}
-CHAMBER_LABELS = LABELS | {Tissue.RIGHT_VENTRICLE: 4}
+BLOOD = (
+    TissueType.CAVITY,
+    TissueType.RIGHT_VENTRICLE,
+    TissueType.LEFT_ATRIUM,
+    TissueType.RIGHT_ATRIUM,
+    TissueType.RECESS,
+)
+WALLS = (
+    TissueType.MYOCARDIUM,
+    TissueType.FREE_WALL,
+    TissueType.ATRIAL_WALL,
+    TissueType.OTHER_MUSCLE,
+    TissueType.PERICARDIUM,
+)
+# The labels of each chamber's tracing. Trabeculae count as cavity, as they do for a reader.
+TRACINGS = {
+    "lv": {TissueType.CAVITY: 1, TissueType.TRABECULA: 1, TissueType.RECESS: 1, TissueType.MYOCARDIUM: 2},
+    "la": {TissueType.LEFT_ATRIUM: 1, TissueType.ATRIAL_WALL: 2},
+    "rv": {TissueType.RIGHT_VENTRICLE: 1, TissueType.FREE_WALL: 2},
+}
 
 
 def semi_axes(heart: Heart) -> tuple[tuple[float, float], tuple[float, float]]:
@@ -68,31 +93,55 @@ def beyond_epicardium(heart: Heart, points: np.ndarray) -> np.ndarray:
     return (size - 1) * size / np.maximum(np.hypot(across / radius, along / length), 1e-9)
 
 
+def crescent(angle: np.ndarray) -> np.ndarray:
+    """The right ventricle's width at degrees from the anterior insertion, as a share of its greatest."""
+    return np.sin(np.pi * np.minimum(angle / SEPTAL_ARC, 1)).clip(0) ** 0.7
+
+
+def right_ventricle(heart: Heart, angle: np.ndarray, axial: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The septum's distance from the long axis, and the width of the right heart's cavity beyond it."""
+    widest = radius_at(_closed(axial), RIGHT_VENTRICLE_WIDTH * heart.radius, RIGHT_VENTRICLE_REACH * heart.length)
+    return radius_at(_closed(axial), *semi_axes(heart)[1]), crescent(angle) * widest
+
+
 def attachment(heart: Heart, points: np.ndarray) -> np.ndarray:
     """The share of the heart's motion that tissue takes part in: all of it in the wall, and none far away."""
-    outside = beyond_epicardium(heart, points) / heart.radius
-    return ramp(outside, 1.1, 0.1) * ramp(points[..., 2] / heart.length, -0.7, -0.05)
+    outside, height = beyond_epicardium(heart, points), points[..., 2] / heart.length
+    if not heart.all_chambers:
+        return ramp(outside / heart.radius, 1.1, 0.1) * ramp(height, -0.7, -0.05)
+    outside = outside - 1.2 * right_ventricle(heart, *cylindrical(points)[1:])[1]
+    return ramp(outside / heart.radius, 1.1, 0.1) * ramp(height, -ATRIAL_LENGTH - 0.3, -ATRIAL_LENGTH - 0.05)
 
 
 def tissue(heart: Heart, points: np.ndarray) -> np.ndarray:
     """What each point is made of."""
     radial, angle, axial = cylindrical(points)
-    inner, outer = semi_axes(heart)
-    outside, thin = beyond_epicardium(heart, points), heart.thickness / 3
-    crescent = np.sin(np.pi * np.minimum(angle / SEPTAL_ARC, 1)).clip(0) ** 0.7
-    bulge = crescent * radius_at(_closed(axial), 0.8 * heart.radius, RIGHT_VENTRICLE_REACH * heart.length)
-    right = radial - radius_at(_closed(axial), *outer) - bulge
-    cover = np.where(bulge > 0, np.minimum(outside, right - thin * np.minimum(bulge / thin, 1)), outside)
+    inner, ventricular = semi_axes(heart)[0], axial >= 0
+    outside, thin = beyond_epicardium(heart, points), heart.thin_wall
+    septum, width = right_ventricle(heart, angle, axial)
+    right = radial - septum - width
+    cover = np.where(width > 0, np.minimum(outside, right - thin * np.minimum(width / thin, 1)), outside)
+    depth = radius_at(_closed(axial), *inner) - radial  # into the left heart's cavity
+    lining = ventricular & (depth > 0) & (depth < heart.trabeculae * ramp(axial / heart.length, 0.05, 0.3))
+    ridges = np.sin(np.radians(TRABECULAR_RIDGES * angle) + TRABECULAR_RIDGES * axial / heart.radius)
+    # The atrium's wall is thin, and fat fills the groove around it, so the ventricle's base can be seen.
+    atrial = outside < thin - heart.thickness
+    if heart.all_chambers:
+        atrial = ~ventricular & (radial < radius_at(axial, heart.radius + thin, ATRIAL_LENGTH * heart.length + thin))
     kinds = {
-        Tissue.CAVITY: (axial >= 0) & (radial < radius_at(axial, *inner)),
-        Tissue.MYOCARDIUM: (axial >= 0) & (outside < 0),
-        Tissue.RIGHT_VENTRICLE: (axial >= 0) & (right < 0),
-        Tissue.ATRIUM: (radial < radius_at(_closed(axial), *inner)) | ((outside > 0) & (right < 0)),
-        # The atrium's wall is thin, and fat fills the groove around it, so the ventricle's base can be seen.
-        Tissue.OTHER_MUSCLE: (cover < 0) & ((outside > 0) | (outside < thin - heart.thickness)),
-        Tissue.PERICARDIUM: cover < 0.7 * thin,
+        TissueType.TRABECULA: lining & (ridges > 2 * depth / max(heart.trabeculae, 1e-6) - 1.2),
+        TissueType.RECESS: lining & (depth < 0.8 * heart.trabeculae),
+        TissueType.CAVITY: ventricular & (depth > 0),
+        TissueType.MYOCARDIUM: ventricular & (outside < 0),
+        TissueType.RIGHT_VENTRICLE: ventricular & (right < 0),
+        TissueType.LEFT_ATRIUM: depth > 0,
+        TissueType.RIGHT_ATRIUM: (outside > 0) & (right < 0),
+        TissueType.ATRIAL_WALL: atrial,
+        TissueType.FREE_WALL: ventricular & (cover < 0) & (outside > 0),
+        TissueType.OTHER_MUSCLE: (cover < 0) & (outside > 0),
+        TissueType.PERICARDIUM: cover < 0.7 * thin,
     }
-    return np.select(list(kinds.values()), list(kinds), Tissue.SURROUNDINGS).astype(np.uint8)
+    return np.select(list(kinds.values()), list(kinds), TissueType.SURROUNDINGS).astype(np.uint8)
 
 
 def aha(angle: np.ndarray, height: np.ndarray) -> np.ndarray:
@@ -104,4 +153,4 @@ def aha(angle: np.ndarray, height: np.ndarray) -> np.ndarray:
 
 def _closed(axial: np.ndarray) -> np.ndarray:
     """The atria close the shape beyond the base, in about half the ventricle's length."""
-    return np.maximum(axial, -2 * axial)
+    return np.maximum(axial, -axial / ATRIAL_LENGTH)

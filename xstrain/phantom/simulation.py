@@ -10,6 +10,7 @@ import xarray as xr
 
 from xstrain.coordinates import coords_of, grid_of
 from xstrain.geometry.terms import LEVELS, VIEWS
+from xstrain.options import choose
 from xstrain.phantom import shape, truth
 from xstrain.phantom.echo import Echo
 from xstrain.phantom.heart import Heart, named
@@ -42,7 +43,7 @@ class Phantom:
     @cached_property
     def sequence(self) -> xr.DataArray:
         """The images."""
-        frames = np.stack(list(self.scanner.film(self.view, self.times, np.random.default_rng(self.seed))))
+        frames = np.stack(list(self.scanner.frames(self.view, self.times, np.random.default_rng(self.seed))))
         dims = ("time", *self.view.dims, "tags")[: frames.ndim]
         images = xr.DataArray(frames, self._clock | coords_of(self.view.grid), dims, attrs={"modality": self.modality})
         return images.transpose("tags", ..., missing_dims="ignore")
@@ -54,17 +55,32 @@ class Phantom:
 
     def labels_at(self, frame: int) -> xr.DataArray:
         """The labels as they would be drawn on any frame."""
-        return self._labelled(frame, shape.LABELS)
+        return self._labelled(frame, shape.TRACINGS["lv"] | {shape.TissueType.RIGHT_VENTRICLE: 3})
 
     @cached_property
     def chamber_labels(self) -> xr.DataArray:
-        """Every frame's labels, as `delineate` numbers them: 1 cavity, 2 wall, 3 left atrium, 4 right ventricle."""
-        frames = [self._labelled(frame, shape.CHAMBER_LABELS) for frame in range(len(self.times))]
+        """Every frame's labels, as `delineate` numbers them: 1 cavity, 2 wall, 3 left atrium, 4 right ventricle.
+
+        The last two need a heart with `all_chambers`.
+        """
+        others = (
+            {shape.TissueType.LEFT_ATRIUM: 3, shape.TissueType.RIGHT_VENTRICLE: 4} if self.heart.all_chambers else {}
+        )
+        frames = [self._labelled(frame, shape.TRACINGS["lv"] | others) for frame in range(len(self.times))]
         return xr.concat(frames, "time").assign_coords(self._clock).assign_attrs(view=self.view.name)
 
-    def _labelled(self, frame: int, values: Mapping[shape.Tissue, int]) -> xr.DataArray:
+    def tracing(self, chamber: str) -> xr.DataArray:
+        """One chamber at end-diastole, 1 in its cavity and 2 in its wall, for `xstrain.anatomy(..., chamber=)`."""
+        choose("chamber", chamber, shape.TRACINGS)
+        if chamber != "lv" and not self.heart.all_chambers:
+            raise ValueError(
+                f"Only the left ventricle of this heart is simulated. Pass Heart(all_chambers=True) for {chamber!r}."
+            )
+        return self._labelled(0, shape.TRACINGS[chamber])
+
+    def _labelled(self, frame: int, values: Mapping[shape.TissueType, int]) -> xr.DataArray:
         origins = self.view.backward(self.view.grid.nodes(), self.times[frame])
-        table = np.array([values.get(kind, 0) for kind in shape.Tissue], np.uint8)
+        table = np.array([values.get(kind, 0) for kind in shape.TissueType], np.uint8)
         labels = table[shape.tissue(self.heart, self.view.to_heart(origins))]
         return xr.DataArray(labels, coords_of(self.view.grid), self.view.dims, "labels")
 
@@ -99,15 +115,21 @@ class Phantom:
     @cached_property
     def points(self) -> xr.DataArray:
         """The centre of every pixel of the myocardium, as (point, component)."""
-        inside = self.view.grid.nodes()[self.labels.values == shape.Tissue.MYOCARDIUM]
+        inside = self.view.grid.nodes()[self.labels.values == 2]
         return xr.DataArray(inside, {"component": np.array(self.view.dims, object)}, ("point", "component"))
 
     @cached_property
     def motion(self) -> xr.Dataset:
         """What a perfect `track` would return. Outside the wall, it is the wall's motion continued."""
-        nodes, dims = grid_of(self.anatomy, self.view.dims).nodes(), self.view.dims
+        return self.motion_of(self.anatomy)
+
+    def motion_of(self, anatomy: xr.Dataset) -> xr.Dataset:
+        """The true motion of any anatomy that was drawn at end-diastole, such as that of another chamber."""
+        if anatomy.attrs.get("frame", 0):
+            raise ValueError("The true motion is counted from end-diastole: draw the anatomy on frame 0.")
+        nodes, dims = grid_of(anatomy, self.view.dims).nodes(), self.view.dims
         moves = [(self.view.forward(nodes, t) - nodes)[..., self.view.moving].astype(np.float32) for t in self.times]
-        motion = self.anatomy.assign_coords(self._clock).assign(
+        motion = anatomy.assign_coords(self._clock).assign(
             displacement=(("time", *dims, "component"), np.stack(moves), {"units": "mm"}),
             quality=(dims, np.ones(nodes.shape[:-1], np.float32)),
             measured=(dims, np.ones(nodes.shape[:-1], bool)),
@@ -157,6 +179,11 @@ class Phantom:
     def ejection_fraction(self) -> float:
         """In percent."""
         return 100 * (1 - truth.cavity_volume(self.heart, self.end_systole) / truth.cavity_volume(self.heart, 0))
+
+    @cached_property
+    def true_indices(self) -> dict[str, float]:
+        """`mass` and `mapse`, whatever the view; with `all_chambers`, also the atrial and right-ventricular indices."""
+        return truth.indices(self.heart, self.end_systole)
 
     @property
     def twist(self) -> float:

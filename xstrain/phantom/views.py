@@ -6,8 +6,9 @@ import numpy as np
 
 from xstrain.coordinates import SPACE
 from xstrain.grid import Grid
+from xstrain.phantom.chambers import deformation_of
 from xstrain.phantom.heart import Heart
-from xstrain.phantom.kinematics import Deformation
+from xstrain.phantom.kinematics import VentricleDeformation
 from xstrain.phantom.shape import semi_axes
 
 LEFT_WALLS = {"a4c": 90.0, "a2c": 150.0, "a3c": 210.0}  # degrees from the anterior insertion
@@ -31,6 +32,8 @@ class View:
         radius, length = semi_axes(heart)[1]
         reach, probe = radius + 0.95 * heart.radius, length + CHEST * heart.radius
         depth = probe + 0.3 * heart.length
+        if heart.all_chambers:
+            reach, depth = reach + 0.4 * heart.radius, depth + 0.35 * heart.length
         right, down = np.array([np.cos(INSERTION), -np.sin(INSERTION), 0]), -_towards(np.pi / 2 - INSERTION)
         away = np.array([0.0, 0, -1])
         if name in LEFT_WALLS:
@@ -85,8 +88,8 @@ class View:
         start[..., 2] = level
         return self.from_heart(start)
 
-    def _deformation(self, time: float) -> Deformation:
-        return Deformation(replace(self.heart, twist=0) if self.name in LEFT_WALLS else self.heart, float(time))
+    def _deformation(self, time: float) -> VentricleDeformation:
+        return deformation_of(replace(self.heart, twist=0) if self.name in LEFT_WALLS else self.heart, float(time))
 
 
 def _towards(angle: float) -> np.ndarray:
