@@ -112,3 +112,9 @@ def test_r_waves_of_an_impossible_rate_are_dropped(tmp_path, loop):
     path = scanners.ultrasound(tmp_path / "a", loop, (2, 2), 0.1, RWaveTimeVector=[0.05, 0.75])  # in seconds, not ms
     with pytest.warns(UserWarning, match="R waves"):
         assert "r_waves" not in xstrain.open_sequence(path).attrs
+
+
+def test_a_frame_time_vector_that_lists_times_and_not_steps(tmp_path, loop):
+    times = [0, 20, 41, 60, 80, 99, 120, 140]
+    path = scanners.ultrasound(tmp_path / "a", loop, (2, 2), 1, FrameTime=None, FrameTimeVector=times)
+    np.testing.assert_allclose(1000 * xstrain.open_sequence(path)["time"], times)

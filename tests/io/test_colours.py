@@ -141,3 +141,9 @@ def test_a_colour_bar_and_an_ecg_are_not_doppler(tmp_path):
 )
 def test_doppler_is_read_from_the_header(tmp_path, elements):
     assert xstrain.open_sequence(changed(tmp_path, **elements)).attrs["doppler"]
+
+
+@pytest.mark.parametrize("size", [{"Rows": 63}, {"Columns": 78}, {"Rows": 50}])
+def test_too_few_rows_or_columns_do_not_shear_the_frames(tmp_path, size):
+    with pytest.raises(UnreadableFileError, match="Rows or Columns"):
+        xstrain.open_sequence(changed(tmp_path, **size))

@@ -2,6 +2,7 @@
 
 from itertools import permutations
 
+import nibabel
 import numpy as np
 import pytest
 import scanners
@@ -140,3 +141,14 @@ def test_acdc(tmp_path):
     assert (sequence["time"].attrs["units"], sequence["x"].values[1]) == ("frame", 2)
     cell = float(anatomy["x"].diff("x")[0] * anatomy["y"].diff("y")[0])
     assert float(anatomy["cavity"].sum()) * cell == pytest.approx(4 * int((phantom.labels == 1).sum()), rel=0.05)
+
+
+@pytest.mark.parametrize("step", [1, 0.4])
+@pytest.mark.parametrize("reoriented", ["loop", "mask"])
+def test_reversed_rows_are_matched_with_or_without_a_spacing(tmp_path, step, reoriented):
+    for name, values in {"loop": DRAWN.T, "mask": DRAWN[2].T[..., None]}.items():
+        picture = nibabel.Nifti1Image(values, np.diag([-step, -step, 1, 1]))
+        picture = picture.as_reoriented([[0, 1], [1, -1], [2, 1]]) if name == reoriented else picture
+        picture.to_filename(tmp_path / f"{name}.nii")
+    sequence = xstrain.open_sequence(tmp_path / "loop.nii", "echo")
+    np.testing.assert_array_equal(xstrain.open_labels(tmp_path / "mask.nii", sequence), sequence[2])

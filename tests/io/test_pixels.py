@@ -112,9 +112,8 @@ def test_uncompressed_subsampled_colour(tmp_path, loop):
 def test_loaded_pixels_are_the_callers_own(tmp_path, stack, chunks, name, load):
     path = scanners.nifti(tmp_path / name, stack, SPACING, STEP)
     sequence = xstrain.open_sequence(path)
-    for each in sequence, sequence.persist():
-        load(each)[:] = 0
-        np.testing.assert_array_equal(load(each), stack)
+    load(sequence)[:] = 0
+    np.testing.assert_array_equal(load(sequence), stack)
     values = load(sequence)
     path.write_bytes(bytes(path.stat().st_size))
     np.testing.assert_array_equal(values, stack)

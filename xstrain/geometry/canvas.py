@@ -9,6 +9,7 @@ import xarray as xr
 from xstrain.coordinates import SPACE, grid_of, standardised
 from xstrain.geometry.vectors import Landmark, in_mm, point
 from xstrain.grid import Grid
+from xstrain.schema import POSE_ATTRS, carried
 
 CAVITY, MYOCARDIUM = 1, 2
 
@@ -55,9 +56,7 @@ class Canvas:
         """Label values in the order of `image`, as labels in the sequence's own coordinates."""
         given = self.given.transpose(*(dim for dim in SPACE if dim in self.given.dims))
         falling = tuple(n for n, dim in enumerate(given.dims) if given[dim][0] > given[dim][-1])
-        kept = {
-            name: given.attrs[name] for name in ("modality", "patient_affine", "file_affine") if name in given.attrs
-        }
+        kept = carried(given, ("modality", *POSE_ATTRS))
         values = np.flip(values.reshape(given.shape), falling)
         return xr.DataArray(values, given.coords, given.dims, "labels", kept | {"frame": self.frame})
 

@@ -4,17 +4,17 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE, standardised, units
+from xstrain.schema import POSE_ATTRS
 
 TOLERANCE = 0.1  # of a voxel: headers round their positions
 LONE_SLICE = 10.0  # mm that stand in for the step of a single slice
-POSES = ("patient_affine", "file_affine")
 
 Route = dict[str, tuple[str, np.ndarray]]  # for each dim of the images: the target's dim, and the indices along it
 
 
 def pose(subject: xr.DataArray | xr.Dataset) -> np.ndarray:
     """The matrix from coordinates (x, y, z, 1) to the LPS mm in which viewers show the file."""
-    return np.reshape(next((subject.attrs[key] for key in POSES if key in subject.attrs), np.eye(4)), (4, 4))
+    return np.reshape(next((subject.attrs[key] for key in POSE_ATTRS if key in subject.attrs), np.eye(4)), (4, 4))
 
 
 def on_grid(images: xr.DataArray, like: xr.DataArray) -> xr.DataArray:
@@ -28,8 +28,10 @@ def on_grid(images: xr.DataArray, like: xr.DataArray) -> xr.DataArray:
         placed, relations = True, [np.linalg.inv(pose(images)) @ pose(like)]
     images, target = standardised(images), standardised(like)
     dims = [dim for dim in SPACE if dim in like.dims]
-    calibrated = "pixel" not in (units(images, "x"), units(target, "x"))
-    routes = (_route(images, target, matrix) for matrix in relations if calibrated)
+    counted = [units(subject, "x") == "pixel" for subject in (images, target)]
+    calibrated = not any(counted)
+    comparable = calibrated or (all(counted) and any(key in images.attrs for key in POSE_ATTRS))
+    routes = (_route(images, target, matrix) for matrix in relations if comparable)
     # Without true positions, a partial overlap is more likely another patient's mask than a cropped one.
     route = next((route for route in routes if route and (placed or _one_to_one(route, images))), None)
     if route:
@@ -44,7 +46,7 @@ def on_grid(images: xr.DataArray, like: xr.DataArray) -> xr.DataArray:
     moved = moved.isel({dim: slice(None, None, -1) for dim in dims if like[dim].values[0] > like[dim].values[-1]})
     coords = {dim: like.coords.variables[dim] for dim in SPACE if dim in like.coords}
     coords |= {"time": images.coords.variables["time"]} if "time" in images.dims else {}
-    attrs = {key: like.attrs[key] for key in ("modality", *POSES) if key in like.attrs}
+    attrs = {key: like.attrs[key] for key in ("modality", *POSE_ATTRS) if key in like.attrs}
     return xr.DataArray(moved, coords, name=images.name, attrs=attrs)
 
 

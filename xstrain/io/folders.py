@@ -53,7 +53,10 @@ def scan(root: Path, paths: Sequence[Path], choice: Choice) -> Scan:
     found += _others(others, choice, unreadable)
     report(unreadable, root)
     if not found:
-        raise ValueError("it holds no DICOM sequence of two or more frames, nor a sequence in any other format.")
+        hint = "It is one image or none: pass its series' folder, or give a SEG or RTSTRUCT tracing to open_labels."
+        raise ValueError(
+            f"it holds no DICOM sequence of two or more frames. {hint if root.is_file() else 'Nor has it any other.'}"
+        )
     if choice.series is None and len(found) == 1:
         return found[0].scan()
     with suppress(LookupError):
@@ -95,7 +98,7 @@ def table(found: Sequence[Entry], root: Path) -> pd.DataFrame:
 
 def _dicom(paths: Sequence[Path], choice: Choice) -> tuple[list[Entry], list[Path], Unreadable]:
     """The DICOM sequences, the other files, and those that cannot be read."""
-    dicom, others, unreadable = [], [], {}
+    dicom, others, unreadable = list[Path](), list[Path](), Unreadable()
     for path in paths:
         try:
             (dicom if path.is_file() and formats.is_dicom(path) else others).append(path)
@@ -129,7 +132,7 @@ def _others(paths: Sequence[Path], choice: Choice, unreadable: Unreadable) -> It
                 yield _entry(path, found, scan)
 
     for path in paths:
-        if formats.is_recording(path) and not LABELS.search(path.name):
+        if (path.is_dir() or formats.is_recording(path)) and not LABELS.search(path.name):
             yield from attempt(path, partial(camus.scan if camus.info_of(path) else formats.scan, path, choice))
     for run in frames.numbered(stills):
         yield from attempt(run[0], partial(frames.scan_complete, run, choice))

@@ -115,6 +115,8 @@ def is_recording(path: Path) -> bool:
 
 
 def _why_unreadable(path: Path) -> str:
+    if path.is_dir():
+        return "it is a zarr store, which is opened by its own path and not by its folder's."
     start, known = _start(path), UNSUPPORTED | NOT_IMAGES
     signed = next((ending for (at, mark), ending in SIGNATURES.items() if start.startswith(mark, at)), "")
     for name in path.name.lower(), signed:

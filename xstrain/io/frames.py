@@ -57,7 +57,7 @@ def scan_complete(paths: Sequence[Path], choice: Choice) -> Scan:
     steps = np.diff([_number(path) or 0 for path in paths])
     if steps.max() > 1.5 * steps.min():
         raise ValueError(
-            f"a frame is missing after {paths[steps.argmax()].name}. Restore it, or pass a list of the files."
+            f"a frame is missing after {paths[int(steps.argmax())].name}. Restore it, or pass a list of the files."
         )
     return scan(paths, choice)
 

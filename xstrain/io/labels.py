@@ -64,7 +64,7 @@ def open_labels(
     if like is not None and not (isinstance(like, xr.DataArray) and {"y", "x"} <= set(like.dims)):
         raise TypeError("like= must be the sequence, as open_sequence returns it.")
     named: Any = source if isinstance(source, list | tuple) and len(source) else [source]
-    name, notes = "the array", {}
+    name, notes = "the array", dict[str, Any]()
     if not all(isinstance(each, str | os.PathLike) for each in named):
         with blaming(name):
             labels = _from_array(source, like, spacing)
@@ -144,6 +144,8 @@ def _labelled(scan: Scan, path: Path | str, like: xr.DataArray | None, spacing: 
     values = lazy.read(scan, path)
     dims = tuple(dim for dim, size in scan.sizes.items() if size > 1)
     coords, attrs = calibration.space_coords(scan, spacing), calibration.placement(scan)
+    if like is not None and scan.pose is not None:  # even plain axes tell how the sequence's were flipped
+        attrs = attrs or {"file_affine": scan.pose.ravel().tolist()}
     return xr.DataArray(values, coords, dims, name="labels", attrs=attrs).transpose(*AXES, missing_dims="ignore")
 
 

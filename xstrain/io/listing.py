@@ -40,7 +40,7 @@ class SeriesTable(pd.DataFrame):
         return SeriesTable
 
     def _repr_html_(self) -> str:
-        return self.style.format(_cell).format_index(_cell).format_index(_cell, axis="columns").to_html()
+        return self.map(_cell).rename(index=_cell, columns=_cell).to_html(escape=False)
 
 
 def list_series(source: Source) -> pd.DataFrame:

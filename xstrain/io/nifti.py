@@ -85,7 +85,7 @@ def _affine(header: Any) -> tuple[np.ndarray, bool]:
 
 
 def _read(kind: Any, path: Path, shape: tuple[int, ...], run: slice) -> np.ndarray:
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         values = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False).dataobj.reshape(shape[::-1])
         values = values[..., run].T
         if path.suffix.lower() == ".gz":

@@ -11,7 +11,7 @@ from xstrain.io.calibration import FrameTime, Spacing
 from xstrain.io.formats import Source
 from xstrain.io.scan import blaming
 
-KEPT = ("modality", "patient_affine", "file_affine", "r_waves", "frame")
+KEPT = ("modality", "patient_affine", "file_affine", "r_waves", "frame", "doppler", "epicardium_traced")
 
 
 def variable(source: Source, name: str, timed: bool) -> xr.DataArray:

@@ -74,7 +74,7 @@ def images(header: Header, pixels: Pixels) -> Iterator[Image]:
         trigger = frame.get("NominalCardiacTriggerDelayTime", frame.get("TriggerTime"))
         part = (several(frame, "FrameType") or several(frame, "ImageType"))[2:4], frame.get("ComplexImageComponent")
         echo = echo_times.index(frame.get("EffectiveEchoTime", 0))
-        phase = frame.get("TemporalPositionIndex", frame.get("TemporalPositionIdentifier", 0))
+        phase = frame.get("TemporalPositionIndex") or frame.get("TemporalPositionIdentifier", 0)
         yield Image(
             pixels=pixels,
             index=index,
@@ -92,7 +92,7 @@ def images(header: Header, pixels: Pixels) -> Iterator[Image]:
             trigger=None if trigger is None else trigger / 1000,
             ecg_gated=not _mentions(PULSE, frame, GATING) and header.get("CardiacSynchronizationTechnique") != "NONE",
             order=(phase, header.get("InstanceNumber", 0), index),
-            heartbeat=frame.get("RRIntervalTimeNominal", frame.get("NominalInterval", 0)) / 1000,
+            heartbeat=(frame.get("RRIntervalTimeNominal") or frame.get("NominalInterval", 0)) / 1000,
             phases=header.get("CardiacNumberOfImages", 0),
             rescale=(frame.get("RescaleSlope") or 1, frame.get("RescaleIntercept", 0)),
         )

@@ -40,6 +40,7 @@ class Pixels:
     claimed: int  # pictures, by the header
     count: int  # whole pictures in the file
     bounds: tuple[int, ...] = ()  # where each compressed picture starts, and where the last ends
+    spare: int = 0  # bytes after the last whole picture, if uncompressed
 
     @classmethod
     def of(cls, path: Path, header: Header, data: PixelData, slices: int = 1) -> "Pixels":
@@ -58,7 +59,7 @@ class Pixels:
         subsampled = "_422" in layout["photometric_interpretation"] and data.length // (3 * plane) != claimed
         layout["photometric_interpretation"] = colour.interpretation(layout, subsampled)
         size = plane * (2 if subsampled else layout["samples_per_pixel"])
-        return cls(path, data, layout, claimed, data.length // size)
+        return cls(path, data, layout, claimed, data.length // size, spare=data.length % size)
 
     @property
     def dtype(self) -> np.dtype:
@@ -88,6 +89,9 @@ class Pixels:
                 f"its header {disagreement}. Frames were lost, or its NumberOfFrames, samples per pixel, bits or "
                 f"photometric interpretation ({self.photometric}) are wrong. Export it again."
             )
+        # Padding is common, but not of a whole line for each frame.
+        if self.claimed > 1 and self.spare >= self.claimed * min(self.shape) * self.dtype.itemsize:
+            raise ValueError(f"its header {disagreement} and part of another. Its Rows or Columns must be wrong.")
         if self.count > self.claimed:
             warn(f"The header of {self.path.name} {disagreement}. All of them are read.")
 
@@ -112,7 +116,7 @@ class Pixels:
 
     def pictures(self, indices: Sequence[int], in_colour: Container[int] | None = None) -> Iterator[np.ndarray]:
         """Pictures with their samples as stored. Those that are not `in_colour` may come as luminance alone."""
-        decoder = get_decoder(self.data.syntax)
+        decoder: Any = get_decoder(self.data.syntax)
         if not (decoder.is_available or self._is_jpeg):
             needs = decoder.missing_dependencies
             raise ImportError(f"{self.path} is in {self.data.syntax.name}. Install one of: {needs}")

@@ -85,6 +85,10 @@ def frame_times(header: Header, count: int) -> np.ndarray | None:
     """Seconds from the first frame. The cine and display rates are left alone: they are speeds of playback."""
     increments, step = np.array(several(header, "FrameTimeVector")), several(header, "FrameTime")
     increments = increments[1:] if len(increments) == count else increments  # the first should be 0, but may not be
+    if len(increments) > 3 and np.allclose(
+        increments / increments[0].clip(1e-9), 1 + np.arange(len(increments)), rtol=0.2
+    ):
+        increments = np.diff(increments, prepend=0)  # some converters list the times themselves
     listed = len(increments) == count - 1 and (increments > 0).all()
     if step and step[0] > 0 and (not listed or header.get("FrameIncrementPointer") == FRAME_TIME):
         return np.arange(count) * step[0] / 1000

@@ -44,7 +44,7 @@ def images_in(folder: Path) -> tuple[dict[Reference, Image], dict[Reference, Pha
     """The images of a folder's sequences, and the frame that each is when its sequence is opened."""
     paths = [path for path in folders.files(folder) if path.is_file() and formats.is_dicom(path)]
     images = [part for part in series.contents(paths, blank=False)[0] if isinstance(part, Image)]
-    phases = {}
+    phases: dict[Reference, Phase] = {}
     for stack in stacks(images):
         try:
             with collecting():  # opening the sequence has warned already

@@ -143,8 +143,8 @@ def _masks(placed: Placed, canvas: Canvas) -> tuple[dict[str, int], dict[int, np
     if not any(mask.any() for mask in masks.values()):
         raise ValueError("its tracings lie outside the image. Were they drawn on another series?")
     ends = {(values.get(region.name), index): line for region, index, line in lines if not region.closed}
-    for (value, index), outer in ends.items():
-        if value == MYOCARDIUM and (CAVITY, index) in ends:
+    for (part, index), outer in ends.items():
+        if part == MYOCARDIUM and (CAVITY, index) in ends:
             masks[MYOCARDIUM][index] = _between(ends[CAVITY, index], outer, canvas)
     return values, masks
 
