@@ -113,6 +113,8 @@ def test_a_segmentation_from_highdicom_knows_its_frame(tmp_path, exam, kind, fra
     labels = xstrain.open_labels(seg(tmp_path / f"{frame}.dcm", images, kind), sequence)
     np.testing.assert_array_equal(labels, rings(frame))
     assert (labels.attrs["frame"], labels.attrs["legend"]) == (frame, "1: blood, 2: muscle")
+    with pytest.raises(UnreadableFileError, match="frame="):  # its frames no longer count as the series' do
+        xstrain.open_labels(tmp_path / f"{frame}.dcm", sequence[1:])
 
 
 @pytest.mark.parametrize(("write", "name", "wrong"), [(rtstruct, "rs.dcm", 0.01), (cvi42, "a.cvi42wsx", 0.04)])

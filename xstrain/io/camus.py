@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from xstrain.io import formats, lazy
-from xstrain.io.scan import Choice, Scan, blaming
+from xstrain.io.scan import Choice, Scan, reading
 
 LOOP = re.compile(r"_([24]CH)_half_sequence\.nii(\.gz)?$")
 PHASES = {"ED": "end_diastole", "ES": "end_systole"}
@@ -23,7 +23,7 @@ def info_of(path: Path) -> Path | None:
 def scan(path: Path, choice: Choice) -> Scan:
     """A loop from end-diastole to end-systole. Some are stored the other way round, and are reversed."""
     stored, info = formats.scan(path, choice), info_of(path) or path
-    with blaming(info):
+    with reading(info):
         fields, frames = read_info(info, stored.shape[0], "FrameRate")
         if not 1 < (rate := float(fields["FrameRate"])) < 1e4:
             raise ValueError(f"its FrameRate of {rate:g} is not a number of frames a second.")

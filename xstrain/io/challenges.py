@@ -10,7 +10,7 @@ from xstrain.io import camus
 from xstrain.io.camus import PHASES
 from xstrain.io.formats import Source, existing
 from xstrain.io.labels import open_labels
-from xstrain.io.scan import Choice, blaming
+from xstrain.io.scan import Choice, reading
 from xstrain.io.sequence import from_scan, open_sequence
 
 CAMUS_VIEWS = {"a4c": "4CH", "a2c": "2CH"}
@@ -101,7 +101,7 @@ def read_acdc(folder: Source, **options: Any) -> Exam:
         path = _one(folder, f"*_frame{metadata[phase] + 1:02d}_gt")
         # The tracings are on the sequence's voxels, but their headers need not agree with its own.
         values, shape = open_labels(path).values, sequence.shape[1:]
-        with blaming(path):
+        with reading(path):
             if values.shape != shape:
                 raise ValueError(f"its shape is {values.shape}, but the sequence's frames are {shape}.")
         labels[phase] = open_labels(values, sequence)
@@ -132,6 +132,6 @@ def _one(folder: Path, pattern: str) -> Path:
 
 
 def _metadata(path: Path, count: int) -> dict[str, Any]:
-    with blaming(path):
+    with reading(path):
         fields, frames = camus.read_info(path, count)
         return frames | {name: kind(fields[key]) for key, (name, kind) in FACTS.items() if key in fields}

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from xstrain.io import axes, camus, formats, frames
-from xstrain.io.scan import Choice, Entry, NotASequenceError, Scan, Unreadable, UnreadableFileError, blaming, warn
+from xstrain.io.scan import Choice, Entry, NotASequenceError, Scan, Unreadable, UnreadableFileError, reading, warn
 
 COLUMNS = ["number", "description", "modality", "frames", "slices", "rows", "columns", "duration", "file"]
 LABELS = re.compile(r"(?<![a-z])(gt|seg|segmentations?|masks?|labels?)(?![a-z])", re.IGNORECASE)
@@ -118,7 +118,7 @@ def _others(paths: Sequence[Path], choice: Choice, unreadable: Unreadable) -> It
 
     def attempt(path: Path, scan: Callable[[], Scan]) -> Iterator[Entry]:
         try:
-            with blaming(path):
+            with reading(path):
                 found = axes.with_time(scan(), None, False, choice.modality)
         except UnreadableFileError as error:
             if isinstance(error.__cause__, NotASequenceError):

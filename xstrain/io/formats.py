@@ -6,7 +6,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from xstrain.io.scan import Choice, Scan, blaming
+from xstrain.io.scan import Choice, Scan, reading
 
 Source = str | os.PathLike[str]
 
@@ -95,7 +95,7 @@ def reader(path: Path) -> str | None:
 
 def scan(path: Path, choice: Choice) -> Scan:
     """The header of a file that is not DICOM."""
-    with blaming(path):
+    with reading(path):
         if path.is_file() and not path.stat().st_size:
             raise ValueError("the file is empty.")
         if (name := reader(path)) is None:
@@ -137,6 +137,6 @@ def _start(path: Path) -> bytes:
 
 def _is_zarr_array(path: Path) -> bool:
     metadata = path / "zarr.json"
-    with blaming(metadata):
+    with reading(metadata):
         kind = json.loads(metadata.read_bytes()).get("node_type") if metadata.exists() else None
     return kind == "array" or (path / ".zarray").exists()

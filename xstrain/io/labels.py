@@ -15,7 +15,7 @@ from xstrain.io import arrays, calibration, folders, formats, lazy, stored
 from xstrain.io.alignment import on_grid
 from xstrain.io.calibration import Spacing
 from xstrain.io.formats import Source
-from xstrain.io.scan import AXES, Choice, Scan, blaming
+from xstrain.io.scan import AXES, Choice, Scan, reading
 from xstrain.io.tracings import drawing, slicer
 
 
@@ -66,13 +66,13 @@ def open_labels(
     named: Any = source if isinstance(source, list | tuple) and len(source) else [source]
     name, notes = "the array", dict[str, Any]()
     if not all(isinstance(each, str | os.PathLike) for each in named):
-        with blaming(name):
+        with reading(name):
             labels = _from_array(source, like, spacing)
     elif formats.is_store(name := os.fspath(named[0])):
         labels = stored.overridden(stored.variable(name, series or "labels", timed=False), None, spacing, None)
     else:
         path, *others = map(formats.existing, named)
-        with blaming(path):
+        with reading(path):
             if drawing.is_tracing(path):
                 return _drawn([path, *others], like, frame, series, images)
             if others:
@@ -80,7 +80,7 @@ def open_labels(
             scan = folders.scan(path, [path], Choice(series, blank=False))
             scan, notes = slicer.without_layers(scan, path) if formats.reader(path) == "nrrd" else (scan, {})
             labels = _labelled(scan, path, like, spacing)
-    with blaming(name):
+    with reading(name):
         labels = _whole_numbers(_one_frame(labels, frame, like))
         frame = labels.attrs.get("frame") if frame is None else frame
         labels = labels if like is None else on_grid(labels, like)
@@ -110,7 +110,7 @@ def open_landmarks(source: Source, like: xr.DataArray) -> dict[str, dict[str, fl
     {'apex': {'y': 12.0, 'x': 30.0}}
     """
     dims = [dim for dim in SPACE if dim in like.dims]
-    with blaming(path := formats.existing(source)):
+    with reading(path := formats.existing(source)):
         points = slicer.landmarks(path)
     places = drawing.in_coordinates(np.reshape([*points.values()], (-1, 3)), like)[:, -len(dims) :] / in_mm(like, dims)
     return {label: dict(zip(dims, place.tolist(), strict=True)) for label, place in zip(points, places, strict=True)}

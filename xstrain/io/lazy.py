@@ -8,7 +8,7 @@ from uuid import uuid4
 import dask.array as da
 import numpy as np
 
-from xstrain.io.scan import Scan, blaming
+from xstrain.io.scan import Scan, reading
 
 CHUNK_BYTES = 2**26  # a usual 2-D loop is one read, and a long or 3-D one never has to fit in memory
 
@@ -28,13 +28,13 @@ def pixels(scan: Scan, path: Path) -> da.Array:
 
 def read(scan: Scan, path: Path | str, run: slice = slice(None)) -> np.ndarray:
     """One run, in the type that the header promised, and without the axes to which it gave a length of 1."""
-    with blaming(path):
+    with reading(path):
         values = scan.read(run).astype(scan.dtype, copy=False).reshape(len(range(scan.shape[0])[run]), *scan.shape[1:])
     return values.squeeze(tuple(axis for axis, size in enumerate(scan.shape) if size == 1))
 
 
 def _read_unchanged(scan: Scan, path: Path, size: int, run: slice) -> np.ndarray:
-    with blaming(path):
+    with reading(path):
         if path.is_file() and path.stat().st_size != size:
             raise ValueError("it has changed since it was opened. Open it again.")
     return read(scan, path, run)

@@ -125,7 +125,7 @@ def is_colour(channels: int, dtype: np.dtype) -> bool:
 
 
 @contextmanager
-def blaming(path: Path | str, passing: type[Exception] = UnreadableFileError) -> Iterator[None]:
+def reading(path: Path | str, passing: type[Exception] = UnreadableFileError) -> Iterator[None]:
     """Put the file's name on whatever goes wrong. Decoders raise all sorts of errors on damaged input."""
     try:
         yield

@@ -12,7 +12,7 @@ import xarray as xr
 from xstrain.io import arrays, axes, calibration, folders, formats, lazy, stored
 from xstrain.io.calibration import FrameTime, Spacing
 from xstrain.io.formats import Source
-from xstrain.io.scan import Choice, Scan, blaming
+from xstrain.io.scan import Choice, Scan, reading
 from xstrain.io.tags import crossed
 from xstrain.schema import MODALITIES
 
@@ -72,7 +72,7 @@ def open_sequence(
             raise ValueError(f"A sequence needs dims time, y and x, not {source.dims}. Name each with dims=.")
         return stored.overridden(source, modality, spacing, frame_time)
     if not all(isinstance(each, str | os.PathLike) for each in listed or [source]):
-        with blaming("the array"):
+        with reading("the array"):
             scan = axes.with_time(arrays.in_memory(source, len(dims or ())), dims, True, modality)
         return _labelled(scan, scan.read(slice(None)).squeeze(), modality, spacing, frame_time)
 
@@ -82,7 +82,7 @@ def open_sequence(
     paths = [formats.existing(each) for each in listed or [source]]
     root = Path(os.path.commonpath(paths))
     choice = Choice(cast(int | str | None, series), blank and modality in (None, "echo"), len(dims or ()), modality)
-    with blaming(root):
+    with reading(root):
         scan = axes.with_time(folders.scan(root, paths, choice), dims, frame_time is not None, modality)
     sequence = _labelled(scan, lazy.pixels(scan, root), modality, spacing, frame_time)
     sequence.encoding["source"] = str(root)

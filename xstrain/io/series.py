@@ -10,7 +10,7 @@ import xarray as xr
 
 from xstrain.io import axes, folders, formats, sequence
 from xstrain.io.formats import Source
-from xstrain.io.scan import Choice, Entry, UnreadableFileError, blaming, collecting
+from xstrain.io.scan import Choice, Entry, UnreadableFileError, collecting, reading
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def opened(root: Path, modality: str | None) -> tuple[list[Entry], list[Series]]
 def _series(row: int, entry: Entry, root: Path, modality: str | None) -> Series:
     described = Series(entry.path, row, entry.number, entry.description, patient=entry.patient)
     try:
-        with collecting() as warnings, blaming(entry.path):
+        with collecting() as warnings, reading(entry.path):
             scan = axes.with_time(entry.scan(), None, False, modality)
             lazy = sequence.from_scan(scan, entry.path, entry.modality or modality)
     except (ValueError, ImportError, OSError) as error:

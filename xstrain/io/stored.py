@@ -9,7 +9,7 @@ from xstrain.coordinates import SPACE
 from xstrain.io import calibration
 from xstrain.io.calibration import FrameTime, Spacing
 from xstrain.io.formats import Source
-from xstrain.io.scan import blaming
+from xstrain.io.scan import reading
 
 KEPT = ("modality", "patient_affine", "file_affine", "r_waves", "frame", "doppler", "epicardium_traced")
 
@@ -18,7 +18,7 @@ def variable(source: Source, name: str, timed: bool) -> xr.DataArray:
     """The variable called `name`, or else the only one that could be it."""
     from xstrain.io import places, store
 
-    with blaming(os.fspath(source), passing=store.StoreError):
+    with reading(os.fspath(source), passing=store.StoreError):
         content = store.open_checked(places.Place.of(source))
         fitting = [
             key

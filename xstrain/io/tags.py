@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.io.alignment import on_grid
-from xstrain.io.scan import blaming
+from xstrain.io.scan import reading
 
 CLOCKS = 0.5  # of a frame: how far apart the two series' frames may be in time
 
@@ -18,7 +18,7 @@ def crossed(first: xr.DataArray, second: xr.DataArray) -> xr.DataArray:
             f"The two series of tags must have the same frames, but have {spans}. If they are the same phases of "
             "the heartbeat, pass frame_time=."
         )
-    with blaming("the second series of tags"):
+    with reading("the second series of tags"):
         second = on_grid(second, first)
     pair = xr.concat([first, second], "tags", join="override", coords="minimal", compat="override")
     return pair.assign_coords(time=first["time"].variable.copy(data=np.mean(times, axis=0)))

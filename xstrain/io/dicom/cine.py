@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from xstrain.io.dicom import phases
-from xstrain.io.dicom.phases import Loop
+from xstrain.io.dicom.phases import SliceLoop
 from xstrain.io.dicom.pixels import Pixels
 from xstrain.io.dicom.stacks import Stack
-from xstrain.io.scan import Scan, blaming, grey, pose_of, warn
+from xstrain.io.scan import Scan, grey, pose_of, reading, warn
 
 EVEN = 0.02  # of the step between slices
 RATES = 1.25  # the longest slice's loop over the shortest's
@@ -23,7 +23,7 @@ def scan(stack: Stack) -> Scan:
     """Frames are matched across slices by their phase, and timed by the mean of the slices' times."""
     images, first = list(chain(*stack)), stack[0][0]
     for pixels in {id(image.pixels): image.pixels for image in images}.values():
-        with blaming(pixels.path):
+        with reading(pixels.path):
             pixels.check()
     slices = synchronised(stack)
     times, r_waves = _clock(slices)
@@ -62,7 +62,7 @@ def extent(stack: Stack) -> tuple[int, float]:
     return len(longest.frames), np.nan if longest.times is None else float(np.ptp(longest.times))
 
 
-def synchronised(stack: Stack) -> list[Loop]:
+def synchronised(stack: Stack) -> list[SliceLoop]:
     """The slices, with the same phases in each."""
     timed, most = _is_timed(stack), max(map(len, stack))
     slices = [phases.loop(frames, timed) for frames in stack]
@@ -78,7 +78,7 @@ def _is_timed(stack: Stack) -> bool:
     return None not in triggers and any(frames[0].trigger != frames[-1].trigger for frames in stack)
 
 
-def _clock(slices: list[Loop]) -> tuple[np.ndarray | None, tuple[float, ...]]:
+def _clock(slices: list[SliceLoop]) -> tuple[np.ndarray | None, tuple[float, ...]]:
     """The frame times, and the R waves that all slices know."""
     if slices[0].times is None:
         return None, ()
@@ -110,7 +110,7 @@ def _read(sources: list[list[Source]], shape: tuple[int, ...], dtype: np.dtype, 
             files[pixels.path] = pixels
             places[pixels.path][index] = ((time, height), rescale)
     for path, wanted in places.items():
-        with blaming(path):
+        with reading(path):
             pixels = files[path].with_true_colours()
             for picture, (place, (slope, intercept)) in zip(pixels.pictures([*wanted]), wanted.values(), strict=True):
                 values[place] = _brightness(picture, pixels)

@@ -13,27 +13,27 @@ SAME_STEP = 0.03  # the share by which the frame times of slices with one tempor
 LONGEST_BEAT = 2.5  # seconds
 
 
-class Loop(NamedTuple):
+class SliceLoop(NamedTuple):
     """One slice's frames in order of time."""
 
     frames: Slice
     times: np.ndarray | None  # seconds
     r_waves: tuple[float, ...] = ()
 
-    def at(self, indices: np.ndarray) -> "Loop":
+    def at(self, indices: np.ndarray) -> "SliceLoop":
         return self._replace(
             frames=[self.frames[n] for n in indices], times=None if self.times is None else self.times[indices]
         )
 
 
-def loop(frames: Slice, timed: bool) -> Loop:
+def loop(frames: Slice, timed: bool) -> SliceLoop:
     """A slice as a loop of one gated beat, or of several beats in real time."""
     if not timed:
-        return Loop(frames, None)
+        return SliceLoop(frames, None)
     return _real_time(frames) or _gated(frames)
 
 
-def check(slice_: Loop, most: int, name: str) -> None:
+def check(slice_: SliceLoop, most: int, name: str) -> None:
     """Refuse a slice that repeats or lacks a frame. `most` is the number of frames in the stack's longest slice."""
     frames, timed = slice_.frames, slice_.times is not None
     moments = np.array([frame.order for frame in frames], float) if slice_.times is None else slice_.times
@@ -63,7 +63,7 @@ def check(slice_: Loop, most: int, name: str) -> None:
     raise ValueError(f"{name} lacks {missing}. Restore that file, or move the slice's other files out of the folder.")
 
 
-def one_beat_each(slices: list[Loop]) -> list[Loop]:
+def one_beat_each(slices: list[SliceLoop]) -> list[SliceLoop]:
     """Real-time slices start anywhere in the heartbeat, so a stack takes the first whole beat of each."""
     if len(slices) == 1 or not any(map(has_several_beats, slices)):
         return slices
@@ -71,7 +71,7 @@ def one_beat_each(slices: list[Loop]) -> list[Loop]:
     return [_first_beat(slice_) if has_several_beats(slice_) else slice_ for slice_ in slices]
 
 
-def matched(slices: list[Loop]) -> list[Loop]:
+def matched(slices: list[SliceLoop]) -> list[SliceLoop]:
     """As many frames of each slice as the shortest has. Frames are left out, and never interpolated."""
     counts = [len(slice_.frames) for slice_ in slices]
     if (fewest := min(counts)) == max(counts):
@@ -85,14 +85,14 @@ def matched(slices: list[Loop]) -> list[Loop]:
     return [s.at(frames if prospective else (frames * len(s.frames) / fewest).round().astype(int)) for s in slices]
 
 
-def _gated(frames: Slice) -> Loop:
+def _gated(frames: Slice) -> SliceLoop:
     times, heartbeat = np.array([frame.trigger for frame in frames], float), frames[0].heartbeat
     if not frames[0].ecg_gated or np.ptp(times) > LONGEST_BEAT:  # the times then count from no R wave
-        return Loop(frames, times)
-    return Loop(frames, times, (0.0, heartbeat) if 0 < heartbeat < 2 * LONGEST_BEAT else (0.0,))
+        return SliceLoop(frames, times)
+    return SliceLoop(frames, times, (0.0, heartbeat) if 0 < heartbeat < 2 * LONGEST_BEAT else (0.0,))
 
 
-def _real_time(frames: Slice) -> Loop | None:
+def _real_time(frames: Slice) -> SliceLoop | None:
     """In order of acquisition, real-time trigger times rise steadily and start again at each R wave."""
     acquired = sorted(frames, key=lambda frame: frame.order)
     triggers = np.array([frame.trigger for frame in acquired], float)
@@ -110,15 +110,15 @@ def _real_time(frames: Slice) -> Loop | None:
         return None
     times = triggers[0] + np.append(0, np.where(steps < 0, step, steps).cumsum())
     r_waves = (0.0, *(times - triggers)[restarts].tolist())
-    return Loop(acquired, times, r_waves if frames[0].ecg_gated else ())
+    return SliceLoop(acquired, times, r_waves if frames[0].ecg_gated else ())
 
 
-def has_several_beats(slice_: Loop) -> bool:
+def has_several_beats(slice_: SliceLoop) -> bool:
     """Whether the trigger times start again within the loop."""
     return slice_.times is not None and slice_.times[-1] != slice_.frames[-1].trigger
 
 
-def _first_beat(slice_: Loop) -> Loop:
+def _first_beat(slice_: SliceLoop) -> SliceLoop:
     triggers = np.array([frame.trigger for frame in slice_.frames], float)
     starts = (np.flatnonzero(np.diff(triggers) < 0) + 1).tolist()
     starts = [0, *starts] if triggers[0] < np.median(np.diff(triggers)) else starts

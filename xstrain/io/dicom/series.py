@@ -10,7 +10,7 @@ from xstrain.io.dicom import cine, header, ultrasound
 from xstrain.io.dicom.images import Image, images, modality
 from xstrain.io.dicom.pixels import Pixels
 from xstrain.io.dicom.stacks import Stack, stacks
-from xstrain.io.scan import Entry, Unreadable, UnreadableFileError, blaming
+from xstrain.io.scan import Entry, Unreadable, UnreadableFileError, reading
 
 
 def search(paths: Iterable[Path], blank: bool) -> tuple[list[Entry], Unreadable]:
@@ -27,7 +27,7 @@ def contents(paths: Iterable[Path], blank: bool) -> tuple[list[Entry | Image], U
     unreadable = {}
     for path in paths:
         try:
-            with blaming(path):
+            with reading(path):
                 found += _contents(path, blank)
         except UnreadableFileError as error:
             unreadable[path] = error

@@ -13,7 +13,7 @@ from xstrain.coordinates import SPACE
 from xstrain.geometry.canvas import Canvas
 from xstrain.io import formats
 from xstrain.io.alignment import on_grid, pose
-from xstrain.io.scan import blaming
+from xstrain.io.scan import reading
 from xstrain.io.tracings import cvi42, slicer
 from xstrain.io.tracings.regions import (
     CAVITY,
@@ -52,7 +52,7 @@ def labels(
     placed = [(region, index) for region in regions if (index := _slice_of(region, canvas)) is not None]
     if not placed:
         raise ValueError("its tracings do not lie in this sequence's slices. Were they drawn on another series?")
-    placed, frame = _on_frame(placed, phases, frame, like.sizes.get("time"))
+    placed, frame = _on_frame(placed, phases, frame, like)
     values, masks = _masks(placed, canvas)
     drawn = canvas.labels(merged(masks))
     del drawn.attrs["frame"]
@@ -70,7 +70,7 @@ def _read(paths: Sequence[Path], folder: Path | None) -> tuple[list[Region], dic
     regions: list[Region] = []
     phases: dict[Any, Any] = {}
     for path in paths:
-        with blaming(path):
+        with reading(path):
             if path.suffix.lower() in slicer.MARKUPS:
                 regions += slicer.curves(path)
                 continue
@@ -99,20 +99,24 @@ def _slice_of(region: Region, canvas: Canvas) -> int | None:
 
 
 def _on_frame(
-    placed: Placed, phases: dict[Any, Any], frame: int | None, count: int | None
+    placed: Placed, phases: dict[Any, Any], frame: int | None, like: xr.DataArray
 ) -> tuple[Placed, int | None]:
     """The regions of one frame, and its index if it is known."""
-    references = {region.reference for region, _ in placed}
-    frames = {key: phases[key].frame for key in references if key in phases and phases[key].frames == count}
-    if not frames and len({key and key[0] for key in references}) == 1 and any(key and key[1] for key in references):
-        loop = not any(key in phases for key in references) and len({index for _, index in placed}) == 1
-        frames = {key: key[1] for key in references if key and loop}  # a loop in one file numbers its own frames
+    references = {region.reference for region, _ in placed if region.reference}
+    known = {key: phases[key] for key in references if key in phases}
+    frames = {key: phase.frame for key, phase in known.items() if phase.frames == like.sizes.get("time")}
+    if known and not frames and frame is None and "time" in like.dims:
+        raise ValueError("the sequence lacks some frames of the series that it was drawn on. Pass its index as frame=.")
+    if not known and "patient_affine" not in like.attrs and len({image for image, _ in references}) == 1:
+        frames = {key: key[1] for key in references} if any(index for _, index in references) else {}  # of a loop
     if frames:
         traced = sorted(set(frames.values()))
         frame = traced[0] if frame is None and len(traced) == 1 else frame
         if frame not in traced:
             raise ValueError(f"it is traced on the frames {traced}. Choose one of them with frame=.")
-        return [(region, index) for region, index in placed if frames.get(region.reference, -1) == frame], frame
+        return [
+            (region, index) for region, index in placed if region.reference and frames.get(region.reference) == frame
+        ], frame
     if len({(region.reference, index) for region, index in placed if region.reference}) > len({n for _, n in placed}):
         raise ValueError(
             "it is traced on several frames, which only the DICOM images can tell apart. Pass their folder as "
@@ -142,10 +146,7 @@ def _masks(placed: Placed, canvas: Canvas) -> tuple[dict[str, int], dict[int, np
         masks[value] = masks.get(value, False) | named[name]
     if not any(mask.any() for mask in masks.values()):
         raise ValueError("its tracings lie outside the image. Were they drawn on another series?")
-    ends = {(values.get(region.name), index): line for region, index, line in lines if not region.closed}
-    for (part, index), outer in ends.items():
-        if part == MYOCARDIUM and (CAVITY, index) in ends:
-            masks[MYOCARDIUM][index] = _between(ends[CAVITY, index], outer, canvas)
+    _open_valves(masks, {(values.get(r.name), index): line for r, index, line in lines if not r.closed}, canvas)
     return values, masks
 
 
@@ -156,7 +157,10 @@ def _line(region: Region, canvas: Canvas) -> np.ndarray:
     return curve(points, region.closed, f"curve {region.name!r}") if region.sparse else points
 
 
-def _between(inner: np.ndarray, outer: np.ndarray, canvas: Canvas) -> np.ndarray:
-    """All within an open epicardium, closed through the endocardium's ends so that no wall covers the valve."""
-    near, far = sorted(inner[[0, -1]], key=lambda end: float(np.linalg.norm(end - outer[-1])))
-    return polygon2mask(canvas.plane.shape, canvas.plane.index(np.vstack([outer, near, far])))
+def _open_valves(masks: dict[int, np.ndarray], lines: dict[tuple[int | None, int], np.ndarray], canvas: Canvas) -> None:
+    """Close each open epicardium through its endocardium's ends, so that no wall covers the valve."""
+    for (value, index), outer in lines.items():
+        if value == MYOCARDIUM and (CAVITY, index) in lines:
+            ends = lines[CAVITY, index][[0, -1]]
+            outline = np.vstack([outer, ends[np.linalg.norm(ends - outer[-1], axis=1).argsort()]])
+            masks[MYOCARDIUM][index] = polygon2mask(canvas.plane.shape, canvas.plane.index(outline))
