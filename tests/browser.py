@@ -1,85 +1,162 @@
-"""A real browser for tests: `from browser import page, served, show`. Tests that use it skip without Chromium."""
+"""A real browser and a real JupyterLab, on loopback and with no other network. Tests skip without Chromium.
 
+Nothing here waits for a fixed time: each wait is for a condition, with a limit that only a fault reaches.
+"""
+
+import json
+import os
+import secrets
 import shutil
-import socket
+import subprocess
+import sys
 import time
+from ast import literal_eval
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import nbformat
 import pytest
+from jupyter_client import BlockingKernelClient
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-DRAWN = """() => {
-    const views = window.Bokeh?.index?.roots?.filter(view => "layout" in view || "child_views" in view) ?? [];
-    return views.length > 0 && views.every(view => view.has_finished());
-}"""
+PATIENCE = 240  # seconds
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
+KERNEL = f"{NOTEBOOK}?.sessionContext?.session?.kernel"
 
 
 @contextmanager
 def offline_page():
-    """A page that loads only files and loopback. `page.errors` collects console errors and other requests."""
+    """A laptop's window that loads only files and loopback. It collects `errors` and `outside` requests."""
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not on PATH")
 
-    def refuse(route):
-        page.errors.append(f"needs the network: {route.request.url}")
-        route.abort()
-
-    def log(message):
-        if message.type == "error":
-            page.errors.append(f"{message.text} ({message.location['url']})")
+    def watch(request):
+        address = urlsplit(request.url)
+        if address.scheme in ("http", "https") and address.hostname != "127.0.0.1":
+            page.outside.append(request.url)
 
     with (
         playwright.sync_playwright() as driver,
-        driver.chromium.launch(executable_path=chromium, args=QUIET) as browser,
+        driver.chromium.launch(executable_path=chromium, args=FLAGS, timeout=1000 * PATIENCE) as browser,
     ):
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
-        page.set_default_timeout(120_000)
-        page.errors = []
-        page.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), refuse)
-        page.on("console", log)
-        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page = browser.new_page(viewport={"width": 1366, "height": 900})
+        page.set_default_timeout(1000 * PATIENCE)
+        playwright.expect.set_options(timeout=1000 * PATIENCE)
+        page.errors, page.outside = [], []
+        page.on("request", watch)
+        page.on("pageerror", lambda error: page.errors.append(f"{error}\n{error.stack}"))
+        page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
         yield page
 
 
-@pytest.fixture
-def page():
-    """A Playwright page. The test fails if it logs an error or reaches for the network."""
-    with offline_page() as page:
-        yield page
-        assert not page.errors, page.errors
-
-
-def show(page, url):
-    """Open a Bokeh page and wait until it has drawn."""
-    page.goto(url)
-    page.wait_for_function(DRAWN)
+def until(condition, what):
+    """The first true value of a function."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Waited in vain for {what}."
+        time.sleep(0.05)
+    return value
 
 
 @contextmanager
-def served(app):
-    """The URL of a Panel or HoloViews object with live Python callbacks, served on loopback."""
-    import panel
-
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    origin = f"127.0.0.1:{port}"
-    server = panel.serve(
-        app, port=port, address="127.0.0.1", websocket_origin=origin, threaded=True, show=False, verbose=False
-    )
+def jupyter_lab(page, folder):
+    """A JupyterLab with settings of its own, and one notebook that all tests share."""
+    places = {name: folder / name.lower() for name in ("CONFIG", "DATA", "RUNTIME", "SETTINGS", "WORKSPACES", "ROOT")}
+    for place in places.values():
+        place.mkdir()
+    for plugin, settings in SETTINGS.items():
+        path = places["SETTINGS"] / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(settings))
+    environment = {f"JUPYTER_{name}_DIR": str(places[name]) for name in ("CONFIG", "DATA", "RUNTIME")}
+    environment |= {f"JUPYTERLAB_{name}_DIR": str(places[name]) for name in ("SETTINGS", "WORKSPACES")}
+    environment |= {"JUPYTER_TOKEN": secrets.token_hex(), "IPYTHONDIR": str(folder / "ipython")}
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly", f"--notebook-dir={places['ROOT']}"]
+    log = folder / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, env=os.environ | environment, stdout=output, stderr=output)
     try:
-        _wait_for(port)
-        yield f"http://{origin}/"
+        until(lambda: server.poll() is not None or "is running at" in log.read_text(), "the server to start")
+        assert server.poll() is None, log.read_text()
+        lab = Lab(page, json.loads(next(places["RUNTIME"].glob("jpserver-*.json")).read_text()), places)
+        try:
+            yield lab
+        finally:
+            lab.client.stop_channels()
     finally:
-        server.stop()
+        server.terminate()  # which shuts the kernel down too
+        server.wait(PATIENCE)
 
 
-def _wait_for(port, seconds=60):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.1)
-    raise TimeoutError(f"The server did not open port {port}.")
+class Lab:
+    """The screen, through `page`, and the kernel, through `ask`, by a connection that the browser has no part in."""
+
+    def __init__(self, page, server, places):
+        self.page, self._address = page, f"{server['url']}lab/tree/test.ipynb?token={server['token']}"
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, places["ROOT"] / "test.ipynb")
+        self._load()
+        kernel = page.evaluate(f"() => {KERNEL}.id")
+        self.client = BlockingKernelClient(connection_file=str(places["RUNTIME"] / f"kernel-{kernel}.json"))
+        self.client.load_connection_file()
+        self.client.start_channels(iopub=False, stdin=False, hb=False, control=False)  # a busy machine misses beats
+
+    def do(self, code, **expressions):
+        """Run statements in the kernel."""
+        reply = self.client.execute(code, silent=True, user_expressions=expressions, reply=True, timeout=PATIENCE)
+        assert reply["content"]["status"] == "ok", "\n".join(reply["content"].get("traceback", []))
+        return reply["content"]["user_expressions"]
+
+    def ask(self, expression):
+        """The value of an expression in the kernel, as JSON carries it."""
+        answer = self.do("import json", value=f"json.dumps({expression})")["value"]
+        assert answer["status"] == "ok", "\n".join(answer["traceback"])
+        return json.loads(literal_eval(answer["data"]["text/plain"]))
+
+    def run(self, *cells):
+        """Put these cells in the place of the notebook's, and run them."""
+        self.page.evaluate(
+            f"""(sources) => {{
+                const shared = {NOTEBOOK}.model.sharedModel, count = shared.cells.length;
+                const metadata = {{ trusted: true }};  // as for cells that are typed in
+                shared.insertCells(count, sources.map((source) => ({{ cell_type: "code", source, metadata }})));
+                shared.deleteCellRange(0, count);
+            }}""",
+            list(cells),
+        )
+        self.command("notebook:run-all-cells")
+        outputs = self.page.evaluate(f"() => {NOTEBOOK}.model.toJSON().cells.flatMap((cell) => cell.outputs)")
+        assert not [output["traceback"] for output in outputs if output["output_type"] == "error"]
+
+    def command(self, name, **arguments):
+        """Run one of JupyterLab's commands to its end."""
+        script = "async ([name, values]) => { await jupyterapp.commands.execute(name, values) }"
+        self.page.evaluate(script, [name, arguments])
+
+    def reload(self):
+        """Save the notebook and load the page again. The kernel lives on."""
+        self.page.evaluate(f"() => {NOTEBOOK}.context.save()")
+        self._load()
+
+    def settle(self):
+        """Wait until the kernel has answered all that was done in the widget on the screen."""
+        self.page.locator(".xstrain[aria-busy=false]").wait_for()
+
+    def _load(self):
+        self.page.goto(self._address)
+        self.page.wait_for_function(f"() => {KERNEL}?.connectionStatus == 'connected'")
+        self.page.evaluate(f"async () => {{ await jupyterapp.restored; await {KERNEL}.info }}")
+        self.page.locator("#jupyterlab-splash").wait_for(state="detached")

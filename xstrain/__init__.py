@@ -7,5 +7,8 @@ Importing the package registers the `.strain` accessor. Everything else, listed 
 import lazy_loader
 
 from xstrain import accessor as accessor
+from xstrain.notebook import show_notes_in_full as _show_notes_in_full
+
+_show_notes_in_full()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

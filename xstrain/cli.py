@@ -60,8 +60,7 @@ def _exam(given: argparse.Namespace, settings: Settings) -> int:
         xstrain.cohort.to_csv(row, given.csv, overwrite=given.overwrite)
     if given.methods:
         _write(given.methods, xstrain.exam.methods(exam), given.overwrite)
-    view, measuring = next(iter(exam.children)), for_step(settings, "measure")
-    xstrain.plot.report(report, exam[view].to_dataset(), xstrain.exam.images(exam, view), title=title, **measuring)
+    xstrain.plot.report(report, exam, title=title)
     print(f"Plots: {report}")
     return 0
 

@@ -1,91 +1,36 @@
-import io
-import time
+"""The tracing widget's kernel side. `tests/lab.py` drives its screen."""
+
+import re
 
 import numpy as np
 import pytest
-from browser import page, served, show  # noqa: F401
-from matplotlib.image import imread
+from hypothesis import given
+from hypothesis import strategies as st
 
 import xstrain
 from xstrain.geometry import draw
+from xstrain.geometry.slices import slice_tracing, with_slice
 from xstrain.phantom import simulate
 
-SCREEN = """([y, x]) => {
-    const view = [...Bokeh.index.all_views()].find(view => view.model.name == "drawing");
-    const box = view.canvas_view.events_el.getBoundingClientRect();
-    return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)];
-}"""
+APICAL, RING = simulate("cine", "a4c", frames=2), simulate("cine", "sax", frames=2)
 
 
 def dice(first, second):
     return float(2 * (first & second).sum() / (first.sum() + second.sum()))
 
 
-def until(page, condition):  # noqa: F811
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        page.wait_for_timeout(50)
-    page.wait_for_timeout(600)  # or the next click is a double click
+def started(phantom):
+    return draw(phantom.sequence, xstrain.anatomy(phantom.labels, **phantom.landmarks))
 
 
-def test_a_wall_is_drawn_and_corrected_in_a_browser(page):  # noqa: F811
-    phantom = simulate("cine", "sax", frames=2)
-    sequence = phantom.sequence.compute()
-    sequence[:, :8, :8] = sequence.max()  # marks the top left corner
-    sequence[:, -8:, :8] = sequence[:, :8, -8:] = 0
-    drawing = draw(sequence, view="sax", level="mid")
-
-    def on_screen(point):
-        return page.evaluate(SCREEN, [float(point["y"]), float(point["x"])])
-
-    def click(point):
-        count = len(drawing.points())
-        page.mouse.click(*on_screen(point))
-        until(page, lambda: len(drawing.points()) == count + 1)
-
-    with served(drawing) as url:
-        show(page, url)
-        column, row = on_screen(sequence.isel(y=4, x=4).coords)
-        assert imread(io.BytesIO(page.screenshot()))[int(row), int(column), 0] > 0.9
-        assert row < on_screen(sequence.isel(y=-4, x=4).coords)[1]
-
-        cavity = phantom.labels == 1
-        click({dim: cavity[dim].where(cavity).mean() for dim in "yx"})
-        page.get_by_role("button", name="Fit to image").click()
-        page.get_by_text("has no segments").wait_for()
-        for name in ("anterior", "inferior"):
-            page.get_by_role("button", name=f"{name} insertion").click()
-            page.wait_for_timeout(600)
-            mark, centre = phantom.landmarks[f"{name}_insertion"], drawing.points()[["y", "x"]][:12].mean()
-            click({dim: mark[dim] + 0.15 * (mark[dim] - centre[dim]) for dim in "yx"})  # clear of the handles
-        page.get_by_text("Ready, with 6 segments").wait_for()
-        assert dice(drawing.labels() == 2, phantom.labels == 2) > 0.8
-        ours = drawing.anatomy()
-        true = phantom.anatomy["aha"].sel(y=ours["y"], x=ours["x"], method="nearest").values
-        assert (ours["aha"].values == true)[ours["wall"].values > 0.5].mean() > 0.9
-
-        before = drawing.points()
-        handle = before.iloc[0]
-        page.mouse.move(*on_screen(handle))
-        page.mouse.down()
-        page.mouse.move(*on_screen({"y": handle["y"], "x": handle["x"] - 8}), steps=12)
-        page.mouse.up()
-        until(page, lambda: not drawing.points().equals(before))
-        assert drawing.points()["x"][0] == pytest.approx(handle["x"] - 8, abs=1)
-
-        page.get_by_role("button", name="Undo").click()
-        until(page, lambda: drawing.points().equals(before))
-        page.mouse.click(*on_screen(handle))
-        page.wait_for_timeout(600)
-        page.keyboard.press("Backspace")
-        until(page, lambda: len(drawing.points()) == len(before) - 1)
+def edit(drawing, change, **values):
+    drawing.act("edit", change=change, **values)
+    return drawing.editor
 
 
-@pytest.mark.parametrize("view", ["sax", "a4c"])
-def test_a_drawing_starts_from_an_anatomy(view):
-    phantom = simulate("cine", view, frames=2)
-    side = {"mirrored": True} if view == "a4c" else {}
+@pytest.mark.parametrize("phantom", [RING, APICAL], ids=["sax", "a4c"])
+def test_a_drawing_starts_from_an_anatomy(phantom):
+    side = {"mirrored": True} if phantom is APICAL else {}
     start = xstrain.anatomy(phantom.labels, frame=1, **phantom.landmarks, **side)
     drawing = draw(phantom.sequence, start)
     assert dice(drawing.labels() == 2, phantom.labels == 2) > 0.93
@@ -96,7 +41,80 @@ def test_a_drawing_starts_from_an_anatomy(view):
 
 
 def test_an_empty_drawing_says_what_it_needs():
-    drawing = draw(simulate("cine", "a4c", frames=2).sequence, view="a4c")
+    drawing = draw(APICAL.sequence, view="a4c")
     assert np.shape(drawing.points()) == (0, 3)
     with pytest.raises(ValueError, match="endocardium needs at least three"):
         drawing.anatomy()
+
+
+@pytest.mark.parametrize("order", [(0, -1, 6), (0, 6, -1), (6, -1, 0)])
+def test_the_hinges_and_the_apex_are_fitted_in_any_order(order):
+    true, drawing = started(APICAL).editor["points"]["endocardium"], draw(APICAL.sequence, view="a4c")
+    for index in order:
+        edit(drawing, "add", name="endocardium", point=true[index])
+    assert dice(drawing.labels() == 1, APICAL.labels == 1) > 0.9
+    assert edit(drawing, "undo")["points"]["endocardium"][1] == true[6]
+
+
+def test_points_along_the_wall_are_kept_as_they_were_clicked():
+    true, drawing = (
+        started(APICAL).editor["points"]["endocardium"],
+        draw(APICAL.sequence, view="a4c", thickness=8, mirrored=False),
+    )
+    states = [edit(drawing, "add", name="endocardium", point=point) for point in true]
+    assert states[-1]["points"]["endocardium"] == true
+    assert not any(state["message"].startswith("Ready") for state in states[:7])  # half a wall is no ventricle
+    assert states[-1]["message"].startswith("Ready, with 6 segments")
+
+
+@pytest.mark.parametrize("phantom", [RING, APICAL], ids=["sax", "a4c"])
+@pytest.mark.parametrize("name", ["endocardium", "epicardium"])
+@given(index=st.integers(2, 4), share=st.floats(0.6, 1.6))
+def test_a_point_dragged_across_the_cavity_is_refused_in_plain_words(phantom, name, index, share):
+    drawing = started(phantom)
+    points = np.array(drawing.editor["points"][name])
+    opposite = points[index + 6 if phantom is RING else -1 - index]
+    state = edit(drawing, "move", name=name, point=points[index], to=points[index] + share * (opposite - points[index]))
+    assert state["fault"]
+    assert not re.search("[=_]|Ready", state["message"])
+    with pytest.raises(ValueError, match=r"cardium"):
+        drawing.anatomy()
+    assert edit(drawing, "undo")["message"].startswith("Ready")
+
+
+def test_a_thickness_replaces_the_epicardium_until_it_is_undone():
+    drawing = started(RING)
+    before, cavity = drawing.labels(), float((drawing.labels() == 1).sum())
+    edit(drawing, "thickness", thickness=15)
+    pixel = float(RING.sequence.x[1] - RING.sequence.x[0])
+    radii = [pixel * np.sqrt(area / np.pi) for area in (cavity, float((drawing.labels() > 0).sum()))]
+    assert radii[1] - radii[0] == pytest.approx(15, abs=0.5)
+    assert edit(drawing, "thickness", thickness=-1)["fault"]
+    assert edit(drawing, "undo")["thickness"] is None
+    assert drawing.labels().equals(before)
+
+
+def test_a_level_is_chosen_on_the_screen():
+    drawing = started(RING)
+    assert "choose a Level" in edit(drawing, "level", level=None)["message"]
+    assert "4 segments" in edit(drawing, "level", level="apical")["message"]
+    assert set(np.unique(drawing.anatomy()["aha"])) == {13, 14, 15, 16}
+
+
+@pytest.mark.parametrize("shift", [0, 14])
+def test_one_slice_of_a_stack_is_replaced_and_the_others_are_not(shift):
+    phantom = simulate("cine", "sax", slices=3, frames=2)
+    stack = xstrain.anatomy(phantom.labels, **phantom.landmarks)
+    tracing = slice_tracing(stack, 1, phantom.sequence.sel(z=stack.z[1]))
+    tracing.points = {name: points + np.array([0, shift]) for name, points in tracing.points.items()}
+    corrected = with_slice(stack, 1, tracing.anatomy())
+
+    assert (corrected.sizes["x"] > stack.sizes["x"]) == bool(shift)
+    for name in "wall", "basis", "aha", "height":
+        others = corrected[name].isel(z=[0, 2]).sel(y=stack.y, x=stack.x, method="nearest")
+        np.testing.assert_array_equal(others, stack[name].isel(z=[0, 2]))
+    old, new = stack.isel(z=1), corrected.isel(z=1)
+    assert float(new.wall.sum()) == pytest.approx(float(old.wall.sum()), rel=0.05)
+    moved = new.sel(y=old.y, x=old.x + shift, method="nearest")
+    assert (moved.aha.values == old.aha.values)[old.wall.values > 0.5].mean() > 0.9
+    assert np.median((moved.basis.values * old.basis.values).sum(axis=-1)[old.wall.values > 0.5]) > 0.99

@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 from measures.analytic import END_SYSTOLE, INNER, OUTER, TIMES, anatomy, beat, moving, shrinking, squeezing, turned
 from scipy.integrate import quad
-
 from xstrain.cohort.exam import measured
+
 from xstrain.measures.trust import CORRELATIONS
 
 ENDS = [0, END_SYSTOLE]

@@ -1,5 +1,4 @@
 import pytest
-from browser import page as page
 
 from xstrain.phantom import simulate
 

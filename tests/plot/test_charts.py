@@ -114,6 +114,17 @@ def test_unmeasured_segments_are_grey_and_named(apical):
     assert "3 basal inferoseptal (not measured)" in [layer.label for layer in motion.strain.plot.curves()]
 
 
+def test_after_a_merge_segments_outside_the_views_are_empty(apical, ring):
+    merged = xstrain.measures.merge(apical.motion, ring.motion)
+    for result in merged, merged.strain.peaks():
+        _, empty = result.strain.plot.bullseye(ax=pyplot.subplots()[1]).collections
+        assert len(empty.get_paths()) == 10  # as in the apical view alone
+    assert not [layer.label for layer in merged.strain.plot.curves() if "not measured" in layer.label]
+
+    failed = xstrain.measures.merge(apical.motion.assign(measured=apical.motion.aha != 3), ring.motion)
+    assert [layer.label[:2] for layer in failed.strain.plot.curves() if "not measured" in layer.label] == ["3 "]
+
+
 def test_curves_are_the_segments_and_their_global_strain(ring):
     drawn = {layer.label: layer for layer in ring.motion.strain.plot.curves()}
     truth = ring.segments.circumferential
@@ -191,7 +202,7 @@ def test_a_lazy_motion_is_computed_once(ring, name, tmp_path):
 
 
 def test_long_work_shows_a_bar(monkeypatch, capsys):
-    monkeypatch.setattr("xstrain.plot.waiting.PATIENCE", 0)
+    monkeypatch.setattr("xstrain.plot.computing.PATIENCE", 0)
     with xstrain.plot.progress("Tracking"):
         dask.delayed(time.sleep)(0.2).compute()
     assert "Tracking: 100%" in capsys.readouterr().err

@@ -27,6 +27,7 @@ class _Prior(NamedTuple):
 
 
 _PRIORS = {"echo": _Prior(0.15, 0.6, 1 / 8), "cine": _Prior(0.2, 0.3, 1 / 12)}
+MODALITIES = tuple(_PRIORS)  # those whose edges can be fitted
 
 
 def labels_from_clicks(
@@ -42,6 +43,31 @@ def labels_from_clicks(
 
     The endocardium passes through the clicks and follows the edge of the blood between them.
     The wall has an even `thickness`: by default an eighth of the long axis in echo, and a twelfth in cine.
+
+    Parameters
+    ----------
+    sequence
+        One slice through time.
+    hinges, apex
+        Points such as `{"y": 31.0, "x": 40.2}`, in the sequence's coordinates.
+    thickness
+        The wall's thickness in mm.
+    frame
+        The index of the frame that was clicked on.
+    modality
+        `"echo"` or `"cine"`, if the sequence does not say.
+
+    Returns
+    -------
+    xarray.DataArray
+        Labels on the sequence's grid: 1 in the cavity and 2 in the myocardium.
+
+    Examples
+    --------
+    >>> sequence = xstrain.phantom.simulate("cine", "a4c", frames=2).sequence
+    >>> hinges, apex = ({"y": 100, "x": -22}, {"y": 100, "x": 22}), {"y": 25, "x": 0}
+    >>> np.unique(xstrain.geometry.labels_from_clicks(sequence, hinges=hinges, apex=apex)).tolist()
+    [0, 1, 2]
     """
     canvas = Canvas(sequence, frame)
     if len(hinges) != 2 or not (thickness is None or 0 < thickness < np.inf):
@@ -52,7 +78,15 @@ def labels_from_clicks(
     return canvas.labels(contours.filled(canvas.plane, line, thickness, closed=False))
 
 
+def outline_a_ventricle(clicks: np.ndarray) -> bool:
+    """Whether two hinges and an apex have a ventricle's proportions."""
+    valve = clicks[0] - clicks[1]
+    width, height = np.linalg.norm(valve), abs(turned(unit(valve)) @ (clicks[2] - clicks[0]))
+    return bool(height > 0.6 * width and distances(clicks[:2], clicks[2]).max() <= 6 * width)
+
+
 def usual_thickness(canvas: Canvas, clicks: np.ndarray, modality: str | None = None) -> float:
+    """The thickness of a normal wall, for a ventricle of this length."""
     return _PRIORS[_modality(canvas, modality)].thickness * _length(clicks)
 
 
@@ -88,8 +122,8 @@ def _length(clicks: np.ndarray) -> float:
 def _outline(clicks: np.ndarray) -> np.ndarray:
     """An ellipse, cut at the base and sheared to pass through the clicks."""
     base, half = clicks[:2].mean(axis=0), (clicks[0] - clicks[1]) / 2
-    axis, width = clicks[2] - base, np.linalg.norm(half)
-    if abs(turned(unit(half)) @ axis) <= 1.2 * width or distances(clicks[:2], clicks[2]).max() > 12 * width:
+    axis = clicks[2] - base
+    if not outline_a_ventricle(clicks):
         raise ValueError("These clicks do not outline a ventricle. Give the valve's two hinges, and then the apex.")
     last = np.arccos(-_WIDEST / (1 - _WIDEST))
     turns = np.linspace(last, -last, 2 * _SIDE + 1)[:, None]

@@ -1,4 +1,4 @@
-"""Pictures, as HoloViews objects that draw with Bokeh or Matplotlib."""
+"""Pictures, which are HoloViews objects; the viewer, for an exam or a cohort; and the files that they are saved as."""
 
 import lazy_loader
 

@@ -15,7 +15,8 @@ from xstrain.measures.frames import at_nodes
 from xstrain.measures.strains import PACES, strains
 from xstrain.measures.timing import loop_dims
 from xstrain.options import choose
-from xstrain.plot.waiting import computed, progress
+from xstrain.plot.computing import computed, progress
+from xstrain.schema import chamber_of, is_motion
 
 PREFERRED = ("longitudinal", "circumferential", "radial")
 
@@ -33,7 +34,7 @@ def single(result: xr.DataArray, dims: Collection[str]) -> xr.DataArray:
 
 def one_motion(motion: xr.Dataset) -> xr.Dataset:
     """The motion of one heart, checked before any of it is computed."""
-    if "displacement" not in motion or "time" not in motion.dims:
+    if not is_motion(motion) or "time" not in motion.dims:
         raise ValueError("This picture needs a motion through time, from sequence.strain.track().")
     kept = single(motion["displacement"], ("time", "z", "y", "x", "component")).dims
     return motion.squeeze([dim for dim in motion["displacement"].dims if dim not in kept])
@@ -41,7 +42,7 @@ def one_motion(motion: xr.Dataset) -> xr.Dataset:
 
 def measured(result: xr.Dataset, measure: Callable[..., xr.Dataset], *names: str, **options: Any) -> xr.Dataset:
     """A measure in memory, from a motion or from its own result, which holds one of `names`."""
-    if "displacement" in result:
+    if is_motion(result):
         with progress():
             return measure(one_motion(result), **options)
     if not set(names) & set(result.variables):
@@ -60,12 +61,8 @@ def model_of(segments: xr.Dataset) -> int:
     return int(segments.attrs.get("model", max(17, int(segments["segment"].max()))))
 
 
-def left_ventricle(result: xr.Dataset) -> bool:
-    return bool(result.attrs.get("chamber", "lv") == "lv")
-
-
 def has_bullseye(motion: xr.Dataset) -> bool:
-    return "aha" in motion and left_ventricle(motion)
+    return "aha" in motion and chamber_of(motion).aha_segments
 
 
 def chosen(variable: str | None, available: Collection[str]) -> str:
@@ -102,9 +99,19 @@ def usual_size(variable: str, unit: str | None = "%") -> float:
     return {"SD": 4, "s": 0.1}.get(unit or "", 1)
 
 
+def unit_sign(unit: str | None) -> str:
+    """A unit as it is printed, which for a pure number is nothing."""
+    return "" if unit in (None, "1") else "°" if unit in ("deg", "degree", "degrees") else str(unit)
+
+
 def with_units(name: str, unit: str | None) -> str:
     """An axis label."""
-    return name if unit in (None, "", "1") else f"{name} ({'°' if unit in ('deg', 'degree', 'degrees') else unit})"
+    return f"{name} ({unit_sign(unit)})" if unit_sign(unit) else name
+
+
+def with_minus(number: str) -> str:
+    """A number with a typographic minus sign."""
+    return number.replace("-", "−")
 
 
 def clock_label(result: xr.DataArray | xr.Dataset, dim: str = "time") -> str:

@@ -4,6 +4,7 @@ The wall moves through a plane of a volume, so each pixel is traced back to the 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -14,10 +15,11 @@ from xstrain.grid import Grid
 
 _MARGIN = 2  # nodes around the wall that are followed too, so that its outline closes
 _STEPS, _DAMPING = 12, 0.6  # a damped iteration converges while stretches stay below 2 / _DAMPING
+_VERTICES = 96  # of an outline, at most
 
 
 @dataclass(frozen=True)
-class Plane:
+class CutPlane:
     """A grid of pixels along two axes, which in a volume lies at `offset` along the `normal` axis."""
 
     grid: Grid
@@ -32,7 +34,7 @@ class Plane:
         return points if self.normal is None else np.delete(points, self.normal, axis=-1)
 
 
-class Tissue:
+class TrackedTissue:
     """The parts of a motion that do not change with time. `wall` is None without an anatomy."""
 
     def __init__(self, grid: Grid, wall: np.ndarray | None, measured: np.ndarray) -> None:
@@ -41,7 +43,20 @@ class Tissue:
         self.followed = ndimage.binary_dilation(self.inside, iterations=_MARGIN)
         self._nodes = grid.nodes()[self.followed]
 
-    def origins(self, displacement: np.ndarray, plane: Plane) -> np.ndarray:
+    def outline(self, displacement: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The wall's edge in a slice, which the wall never leaves, and whether each vertex of it was measured."""
+        edge, measured = self._edge
+        return (edge + self.grid.sample(displacement, np.nan_to_num(edge)))[:, ::-1], measured
+
+    @cached_property
+    def _edge(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.wall is not None
+        edge = joined(
+            [self.grid.position(contour) - self.grid.spacing for contour in _contours(np.pad(self.wall, 1), 1)]
+        )
+        return edge, self.grid.sample(self.measured, np.nan_to_num(edge)) >= 0.5
+
+    def origins(self, displacement: np.ndarray, plane: CutPlane) -> np.ndarray:
         """Where the tissue at each pixel was in the reference frame. NaN far from any that is followed."""
         pixels, reach = plane.points(), 1.5 * max(self.grid.spacing)
         moved = self._nodes + displacement[self.followed]
@@ -60,7 +75,7 @@ class Tissue:
 class Section:
     """One frame in one plane. Lines are lists of (across, down) points."""
 
-    def __init__(self, tissue: Tissue, displacement: np.ndarray, plane: Plane) -> None:
+    def __init__(self, tissue: TrackedTissue, displacement: np.ndarray, plane: CutPlane) -> None:
         self.tissue, self.plane = tissue, plane
         self.origins = tissue.origins(displacement, plane)
         self._found = np.isfinite(self.origins[..., 0])
@@ -79,15 +94,10 @@ class Section:
         share = self.sample(self.tissue.inside).clip(0.1)
         return np.where((self.wall >= 0.5) & self.measured, self.sample(values) / share, np.nan)
 
-    def outline(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The wall's edge where it was measured, and where it was only filled in."""
-        trusted, doubted = [], []
-        for contour in find_contours(self.wall, 0.5):
-            measured = self.measured[tuple(contour.round().astype(int).T)][:, None]
-            line = self._on_screen(self._smoothed(contour))
-            trusted.append(np.where(measured, line, np.nan))
-            doubted.append(np.where(measured, np.nan, line))
-        return trusted, doubted
+    def outline(self) -> tuple[np.ndarray, np.ndarray]:
+        """The wall's edge where the plane cuts it, and whether each vertex of it was measured."""
+        edge = joined(_contours(self.wall, max(self.tissue.grid.spacing) / min(self.plane.grid.spacing)))
+        return self._on_screen(edge), self.measured[tuple(np.nan_to_num(edge).round().astype(int).T)]
 
     def mesh(self, step: float) -> list[np.ndarray]:
         """The lines that were a square grid in the reference frame."""
@@ -108,13 +118,23 @@ class Section:
         corners = np.stack([tails, tips, tips + barb * np.exp(0.5j), tips, tips + barb * np.exp(-0.5j)], axis=1)
         return list(np.stack([corners.real, corners.imag], axis=-1))
 
-    def _smoothed(self, contour: np.ndarray) -> np.ndarray:
-        """A contour without the steps that the labels' pixels leave in it."""
-        node = max(self.tissue.grid.spacing) / min(self.plane.grid.spacing)
-        if not np.array_equal(contour[0], contour[-1]):
-            return ndimage.gaussian_filter1d(contour, node, axis=0, mode="nearest")
-        ring = ndimage.gaussian_filter1d(contour[:-1], node, axis=0, mode="wrap")
-        return np.r_[ring, ring[:1]]
-
     def _on_screen(self, indices: np.ndarray) -> np.ndarray:
         return self.plane.grid.position(indices)[:, ::-1]
+
+
+def joined(lines: list[np.ndarray]) -> np.ndarray:
+    """Many lines of points as one with gaps, which draws much faster."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([part for points in lines for part in (points, gap)] or [gap])
+
+
+def _contours(wall: np.ndarray, node: float) -> list[np.ndarray]:
+    """A wall's edges as indices, without the steps that the labels leave in them. `node` is a step's length."""
+    contours = []
+    for contour in find_contours(wall, 0.5):
+        closed = np.array_equal(contour[0], contour[-1])
+        smooth = ndimage.gaussian_filter1d(
+            contour[: len(contour) - closed], node, 0, mode="wrap" if closed else "nearest"
+        )
+        contours.append(np.r_[smooth[:: -(-len(smooth) // _VERTICES)], smooth[[0 if closed else -1]]])
+    return contours

@@ -1,35 +1,21 @@
 """The look that every picture shares, in both backends."""
 
-from importlib import import_module
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 from matplotlib.transforms import Bbox, BboxTransformTo
 
-# Okabe and Ito's colours, which stay distinct under each kind of colour blindness.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-YELLOW, INK, GREY = "#F0E442", "#222222", "#A6A6A6"
-SIGNED = "RdBu"  # shortening is red, as on scanners
-ORDERED = "viridis"
+from xstrain.plot import display
+from xstrain.plot.colours import INK
+from xstrain.plot.sections import joined
+
 _PIXELS_PER_INCH = 64  # of a Matplotlib figure, which includes its margins
 _LEGEND = {"glyph_height": 14, "label_height": 14, "spacing": 2, "border_line_width": 0}
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":"}
 
 
-def _load_backends() -> None:
-    """Make pictures work with no set-up, and keep any backend that the user chose."""
-    chosen = hv.Store.current_backend if hv.Store.renderers else None
-    for backend in ("bokeh", "mpl"):
-        import_module(f"holoviews.plotting.{backend}")
-    if chosen is None:
-        hv.extension("bokeh", logo=False)
-        hv.renderer("bokeh").widget_location = "bottom"  # beside three slices, a slider falls off the page
-    else:
-        hv.Store.set_current_backend(chosen)
-
-
-_load_backends()
+display.set_up()
 
 
 def styled(picture: Any, bokeh: dict[str, Any], matplotlib: dict[str, Any], **both: Any) -> Any:
@@ -50,12 +36,6 @@ def filled(element: Any, colour: str) -> Any:
     return styled(element, {"line_color": None}, {"facecolor": colour, "linewidth": 0}, color=colour)
 
 
-def joined(lines: list[np.ndarray]) -> np.ndarray:
-    """Many lines of (x, y) points as one with gaps, which draws much faster."""
-    gap = np.full((1, 2), np.nan)
-    return np.concatenate([part for points in lines for part in (points, gap)] or [gap])
-
-
 def strokes(lines: list[np.ndarray], label: str = "") -> hv.Curve:
     return hv.Curve(joined(lines), label=label)
 
@@ -72,20 +52,13 @@ def text(rows: list[tuple[float, float, str]], colour: str = INK, size: int = 9,
 def framed(layers: list[Any], title: str, size: tuple[int, int] = (440, 320), /, **options: Any) -> hv.Overlay:
     """Layers on one pair of axes, whose data area is `size` pixels."""
     width, height = size
-    bokeh = {"frame_width": width, "frame_height": height, "shared_axes": False, "hooks": [tidy]}
+    bokeh = {"frame_width": width, "frame_height": height, "shared_axes": False, "hooks": [display.tidy]}
     matplotlib = {"aspect": width / height, "fig_inches": (width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH)}
     if options.setdefault("show_legend", False):
         bokeh |= {"legend_position": "right", "legend_opts": _LEGEND}
         matplotlib |= {"legend_position": "right", "legend_opts": {"frameon": False, "labelspacing": 0.25}}
     title = title.replace("{", "{{").replace("}", "}}")  # HoloViews takes a title as a template
     return styled(hv.Overlay(layers), bokeh, matplotlib, title=title, fontsize={"title": 11, "legend": 8}, **options)
-
-
-def tidy(plot: Any, _: Any) -> None:
-    """A hook for Bokeh: a quiet toolbar, a wheel that scrolls the page, and a size set by the data area alone."""
-    plot.state.update(sizing_mode=None, output_backend="canvas", styles={"flex": "none"})
-    plot.state.toolbar.update(logo=None, autohide=True, active_scroll=None)
-    plot.state.axis.axis_label_text_font_style = "normal"
 
 
 def image(values: np.ndarray, bounds: tuple[float, ...], name: str) -> hv.Image:
@@ -105,18 +78,6 @@ def _pin_bar(plot: Any, _: Any) -> None:
         axes = plot.handles["axis"]
         beside = Bbox.from_bounds(1.04, 0, 0.04, 1)
         bar.set_axes_locator(lambda *_: beside.transformed(BboxTransformTo(axes.get_position())))
-
-
-def centred(values: np.ndarray, limit: float | None, least: float, percentile: float = 100) -> tuple[float, float]:
-    """Limits either side of zero that hold the values and reach `least`, rounded up to a tidy number."""
-    if limit is None:
-        sizes = np.abs(values[np.isfinite(values)])
-        largest = max(float(np.percentile(sizes, percentile)) if sizes.size else 0, least)
-        step = 10 ** np.floor(np.log10(largest)) / 2
-        limit = float(np.ceil(largest / step) * step)
-    if not 0 < limit < np.inf:
-        raise ValueError(f"limit is how far the colours reach either side of zero, so it is positive, not {limit!r}.")
-    return -limit, limit
 
 
 def side_by_side(pictures: list[Any], columns: int = 3) -> hv.Layout:

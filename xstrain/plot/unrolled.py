@@ -1,8 +1,10 @@
 """The anatomical M-mode: the wall unrolled along one axis, against time."""
 
-import holoviews as hv
+from typing import Any
+
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from scipy import sparse
 
 from xstrain import geometry
@@ -11,8 +13,8 @@ from xstrain.geometry.terms import LEVELS
 from xstrain.measures import trust
 from xstrain.measures.frames import at_nodes, checked_motion
 from xstrain.options import choose
-from xstrain.plot import inputs, style
-from xstrain.plot.waiting import computed
+from xstrain.plot import colours, figures, inputs, style
+from xstrain.plot.computing import computed
 
 ROWS, COLUMNS = 36, 440
 LONG_AXES = {view: (left, (left + 180) % 360) for view, left in LEFT_WALL.items()}  # the angles of its two walls
@@ -20,14 +22,21 @@ RINGS = tuple(LEVELS)
 
 
 def mmode(
-    motion: xr.Dataset, variable: str | None = None, *, along: str | None = None, limit: float | None = None
-) -> hv.Overlay:
+    motion: xr.Dataset,
+    variable: str | None = None,
+    *,
+    along: str | None = None,
+    limit: float | None = None,
+    ax: Axes | None = None,
+) -> Any:
     """Strain along the wall against time, averaged through its thickness. Wall that was not measured is grey.
 
     A long-axis view runs from one base through the apex to the other, and a short-axis slice runs round the ring.
 
     Parameters
     ----------
+    motion
+        What was tracked, with an anatomy.
     variable
         `"longitudinal"`, `"circumferential"` or `"radial"`: by default the first that the view has.
     along
@@ -35,6 +44,18 @@ def mmode(
         `"basal"`, `"mid"` (a stack's default) or `"apical"`.
     limit
         How far the colours reach either side of zero, in percent.
+    ax
+        Matplotlib axes to draw on.
+
+    Returns
+    -------
+    picture
+        A HoloViews overlay, or `ax`.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("cine", "a4c", "ischemic", frames=8, spacing=2).motion
+    >>> picture = motion.strain.plot.mmode()
     """
     motion = checked_motion(inputs.one_motion(motion), "An M-mode")
     variable = inputs.chosen(variable, motion.indexes["direction"])
@@ -61,16 +82,16 @@ def mmode(
     smooth = np.stack([np.interp(columns, times, row) for row in values.T])
     picture = style.image(smooth, (times[0], 0, times[-1], 1), variable)
     bokeh, matplotlib = style.scale(
-        f"{name} (%)", style.centred(values, limit, inputs.usual_size(variable)), style.SIGNED
+        f"{name} (%)", colours.centred(values, limit, inputs.usual_size(variable)), colours.SIGNED
     )
     picture = style.styled(
-        picture, bokeh | {"hover_tooltips": [(name, "@image{0.0}")]}, matplotlib, clipping_colors={"NaN": style.GREY}
+        picture, bokeh | {"hover_tooltips": [(name, "@image{0.0}")]}, matplotlib, clipping_colors={"NaN": colours.GREY}
     )
     axes = {"xlabel": inputs.clock_label(motion), "ylabel": "", "ylim": (0, 1), "invert_yaxis": True}
     title = (
         name if along == motion.attrs["view"] else f"{name} along the {along} {'ring' if along in RINGS else 'walls'}"
     )
-    return style.framed([picture], title, yticks=_ticks(motion, nodes, position, along), **axes)
+    return figures.placed(style.framed([picture], title, yticks=_ticks(motion, nodes, position, along), **axes), ax)
 
 
 def _path(motion: xr.Dataset, along: str | None) -> str:

@@ -13,7 +13,18 @@ PATIENCE = 1.0  # seconds before a bar appears
 
 @contextmanager
 def progress(description: str = "Computing") -> Iterator[None]:
-    """Show a bar for dask work on this machine that lasts over a second. A cluster has its own dashboard."""
+    """Show a bar for dask work on this machine that lasts over a second. A cluster has its own dashboard.
+
+    Parameters
+    ----------
+    description
+        The words before the bar.
+
+    Examples
+    --------
+    >>> with xstrain.plot.progress("Adding"):
+    ...     total = xr.DataArray(np.ones(4)).chunk(1).sum().compute()
+    """
     # Importing tqdm's own callback warns in any notebook that lacks ipywidgets.
     bar = tqdm(desc=description, delay=PATIENCE, unit="task", leave=False)
 

@@ -8,30 +8,22 @@ import numpy as np
 import xarray as xr
 from matplotlib.ticker import MaxNLocator
 
-from xstrain import geometry
-from xstrain.plot import inputs, style
+from xstrain.plot import aha, colours, inputs, style
 
 DEVIATIONS = 2
 CELL = (135, 125)  # pixels
 WIDE, TALL = 0.88, 0.78  # the share of a cell that its curve fills
-_APICAL_WALLS = (0, 2, 3, 5, 4)  # where the four apical segments and the cap stand among the six walls
-
-
-def place(number: int, model: int) -> tuple[int, int]:
-    """A segment's level from the base, and its wall counter-clockwise from the anterior one."""
-    level, wall = divmod(number - 1, 6)
-    return level, _APICAL_WALLS[wall] if level == 2 and model != 18 else wall
 
 
 def against_normal(values: xr.DataArray, mean: xr.DataArray, sd: xr.DataArray, segments: xr.Dataset) -> hv.Overlay:
     """Curves (clock, segment) over bands of the normal mean ± 2 SD."""
     clock, model = str(values.dims[0]), inputs.model_of(segments)
-    names = geometry.segment_names(model, segments.attrs.get("chamber", "lv"))
+    names = aha.labels(segments)
     mean, sd = (part.reindex_like(values).transpose(*values.dims) for part in (mean, sd))
     series = np.stack([values, mean, mean - DEVIATIONS * sd, mean + DEVIATIONS * sd], axis=-1)
     times = values[clock].values
     reach = np.nanmin(series, initial=-0.1), np.nanmax(series, initial=0.1)
-    places = [place(number, model) for number in values["segment"].values.tolist()]
+    places = [aha.place(number, model) for number in values["segment"].values.tolist()]
     rows, columns = (np.unique(part, return_inverse=True)[1] for part in zip(*places, strict=True))
 
     def across(time: np.ndarray, column: int) -> np.ndarray:
@@ -43,7 +35,7 @@ def against_normal(values: xr.DataArray, mean: xr.DataArray, sd: xr.DataArray, s
     own, usual, zeros, bands, words = [], [], [], [], []
     for number, row, column, cell in zip(values["segment"].values, rows, columns, series.swapaxes(0, 1), strict=True):
         x, (subject, middle, low, high) = across(times, column), up(cell, row).T
-        words.append((column, TALL + 0.07 - row, f"{number} {names[number]}"))
+        words.append((column, TALL + 0.07 - row, names[number]))
         if np.isnan(subject).all():
             words.append((column + 0.15, TALL / 2 - row, "not measured"))
             continue
@@ -55,9 +47,9 @@ def against_normal(values: xr.DataArray, mean: xr.DataArray, sd: xr.DataArray, s
 
     layers = [
         style.filled(hv.Polygons(bands), "#CFE3F1"),
-        style.line(style.strokes(zeros), style.GREY, 0.7),
-        style.line(style.strokes(usual), style.BLUE, 1, "dashed"),
-        style.line(style.strokes(own), style.RED, 2),
+        style.line(style.strokes(zeros), colours.GREY, 0.7),
+        style.line(style.strokes(usual), colours.BLUE, 1, "dashed"),
+        style.line(style.strokes(own), colours.RED, 2),
         style.text(words, size=8, align="left"),
     ]
     instants = _marks(times[0], times[0] + WIDE * np.ptp(times))  # a later one would touch the next cell's first
