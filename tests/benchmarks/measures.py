@@ -1,6 +1,6 @@
 """How fast and how exact the measures are. `accuracy` uses the phantom's true motion, with no tracking error.
 
-python tests/benchmarks/measures.py [speed | accuracy | flags]
+python tests/benchmarks/measures.py [speed | loop | accuracy | chambers | flags]
 """
 
 import sys
@@ -9,9 +9,10 @@ from functools import partial
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 
 from xstrain import anatomy, measures, plot, population
-from xstrain.phantom import HEARTS, random_heart, simulate
+from xstrain.phantom import HEARTS, Heart, random_heart, simulate
 
 
 def tracked(phantom):
@@ -33,6 +34,24 @@ def speed():
         timed(f"plot.{picture.__name__}", lambda picture=picture: hv.render(picture(motion)))
 
 
+def loop():
+    """Tracking and indices of a four-chamber echo loop of 120 frames and four beats."""
+    phantom = simulate("echo", "a4c", frames=120, coverage=4)
+    timed("track", partial(phantom.sequence.strain.track, wall := anatomy(phantom.labels, **phantom.landmarks)))
+    timed("indices", phantom.sequence.strain.track(wall).strain.indices)
+
+
+def chambers():
+    """The indices of all chambers in a four-chamber view: true, from the true motion, and tracked in echo and cine."""
+    rows = {}
+    for source, modality in ("true motion", "echo"), ("echo", "echo"), ("cine", "cine"):
+        phantom = simulate(modality, "a4c", Heart(all_chambers=True))
+        walls = [anatomy(phantom.tracing(name), view="a4c", chamber=name) for name in ("lv", "la", "rv")]
+        follow = phantom.motion_of if source == "true motion" else phantom.sequence.strain.track
+        rows[source] = measures.patient_indices([follow(wall) for wall in walls]).to_pandas()
+    print(pd.DataFrame({"truth": phantom.true_indices} | rows).dropna().astype(float).round(1))
+
+
 def timed(name, work):
     runs = []
     for _ in range(4):
@@ -40,7 +59,7 @@ def timed(name, work):
         work()
         runs.append(np.subtract((time.perf_counter(), time.process_time()), start))
     later, cpu = np.median(runs[1:], axis=0)
-    print(f"{name:16} first {runs[0][0]:.2f} s, later {later:.2f} s ({cpu:.2f} s of CPU)")
+    print(f"{name:16} first {runs[0][0]:.2f} s, later {later:.3f} s ({cpu:.3f} s of CPU)")
 
 
 def accuracy():
@@ -82,4 +101,4 @@ def count_flags(modality, view, motion_of, **options):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["speed"]:
-        {"speed": speed, "accuracy": accuracy, "flags": flags}[name]()
+        {"speed": speed, "loop": loop, "accuracy": accuracy, "chambers": chambers, "flags": flags}[name]()

@@ -50,7 +50,10 @@ def test_mass_and_end_diastolic_volume(view, options):
     row = seen.motion.strain.indices()
     assert row.mass == pytest.approx(seen.true_indices["mass"], rel=0.04)  # a stack's slices leave out the cap
     assert row.end_diastolic_volume == pytest.approx(seen.volume[0].item(), rel=0.01)
-    assert ("chamber_volumes" in row.notes.item()) == (view == "sax")
+    assert ("chamber_volumes" in row.notes.item()) == np.isnan(row.ejection_fraction) == (view == "sax")
+    # The phantom's slices follow its tissue, so their sum misses just the shortening of the long axis.
+    remaining = (1 - seen.ejection_fraction / 100) / (1 - seen.heart.longitudinal * (view == "sax"))
+    assert seen.motion.strain.volume().ejection_fraction == pytest.approx(100 * (1 - remaining), abs=0.5)
 
 
 def test_three_middle_slices_have_no_volume():

@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 from measures.analytic import END_SYSTOLE, INNER, OUTER, TIMES, anatomy, beat, moving, shrinking, squeezing, turned
 from scipy.integrate import quad
-from xstrain.cohort.exam import measured
 
+from xstrain.measures import measure_view
 from xstrain.measures.trust import CORRELATIONS
 
 ENDS = [0, END_SYSTOLE]
@@ -122,7 +122,7 @@ def test_uncertainty_falls_but_does_not_vanish_in_the_global_mean():
 
 @pytest.mark.parametrize(
     "measure",
-    [lambda m: [m.strain.ahasegments()], lambda m: [m.strain.indices()], lambda m: measured(m, {})],
+    [lambda m: [m.strain.ahasegments()], lambda m: [m.strain.indices()], lambda m: measure_view(m)[:2]],
     ids=["segments", "indices", "both"],
 )
 def test_a_lazy_motion_is_computed_once_and_agrees(measure):
@@ -144,17 +144,17 @@ def test_a_lazy_motion_is_computed_once_and_agrees(measure):
 @pytest.mark.parametrize(("view", "oriented"), [("3d", True), ("stack", True), ("a4c", True), ("sax", False)])
 def test_an_exam_has_the_curves_and_indices_of_the_separate_steps(view, oriented):
     motion = moving(anatomy(view, oriented), squeezing if view == "sax" else shrinking, ENDS)
-    curves, row = measured(motion, {"layer": "midwall", "segment_model": 17})
+    curves, row = measure_view(motion, layer="midwall")[:2]
     separate = motion.strain.ahasegments if oriented else motion.strain.global_strain
     xr.testing.assert_identical(curves, separate(layer="midwall"))
     xr.testing.assert_identical(row, motion.strain.indices(layer="midwall"))
 
 
 def test_an_exams_indices_follow_its_segment_model():
-    curves, row = measured(moving(anatomy("3d"), shrinking, TIMES[::4]), {"segment_model": 18})
+    curves, row = measure_view(moving(anatomy("3d"), shrinking, TIMES[::4]), model=18)[:2]
     assert row.dispersion_segments == curves.sizes["segment"] == 18
     with pytest.raises(ValueError, match="insertion"):
-        measured(moving(anatomy("sax", oriented=False), shrinking, ENDS), {"segment_model": 18})
+        measure_view(moving(anatomy("sax", oriented=False), shrinking, ENDS), model=18)
 
 
 def test_the_layout_of_the_motion_does_not_matter():

@@ -192,3 +192,10 @@ def test_tracked_cine_has_no_twist_and_thick_slices_no_longitudinal_strain():
     with pytest.warns(UserWarning, match="no rotation"):
         assert tracked.strain.rotation().twist.isnull().all()
     assert tracked.assign_attrs(modality="echo").strain.indices()[["twist", "gls"]].to_dataarray().notnull().all()
+
+
+def test_a_clip_of_three_whole_beats_has_three():
+    assert contracting(beat, STEP * np.arange(119)).strain.beat_indices().gls.values == pytest.approx(
+        [-20] * 3, abs=0.2
+    )
+    assert contracting(beat, STEP * np.arange(110)).strain.indices().beats == 2

@@ -23,7 +23,26 @@ def activation(
 
     `onset` is when its strain first reaches half of its peak, and `time_to_peak` when it peaks. These time the
     movement, not the electrical wave. Patches that are out of view, unmeasured or do not contract are NaN.
-    The `direction` is by default circumferential, or longitudinal in a long-axis view.
+
+    Parameters
+    ----------
+    motion
+        With segments and frame times.
+    direction
+        Of the strain that is timed: by default circumferential, or longitudinal in a long-axis view.
+    end_systole, end_diastole
+        Times on the `time` axis, to use instead of those that are found.
+
+    Returns
+    -------
+    onset, time_to_peak, quality
+        Along `height` and `angle`.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("tagged", "sax", frames=8).motion
+    >>> round(float(motion.strain.activation().onset.mean()), 1)
+    0.2
     """
     motion = checked_motion(motion, "An activation map")
     checked_times(motion)

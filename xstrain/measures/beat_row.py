@@ -10,7 +10,7 @@ from xstrain.measures.dyssynchrony import dyssynchrony
 from xstrain.measures.extremes import curve_peaks
 from xstrain.measures.pooling import Arrays, global_mean, global_sd
 from xstrain.measures.thickness import thickness_indices
-from xstrain.measures.volumes import size_indices
+from xstrain.measures.volumes import is_summed_stack, size_indices
 from xstrain.schema import chamber_of
 
 ROOFLESS_ERROR = 0.3  # of reservoir strain: the roof is about this share of the atrial wall, and may not stretch at all
@@ -42,6 +42,8 @@ def beat_row(beat: Beat) -> dict[str, float]:
             found = curve_peaks(beat, curve, beat.values[curve])
             row |= {name: found[kind][0].item() for kind, name in names.items()}
     row |= dyssynchrony(beat, arrays) | size_indices(beat)
+    if is_summed_stack(beat.loop):
+        row |= dict.fromkeys(row.keys() & {"ejection_fraction", "end_systolic_volume", "stroke_volume"}, np.nan)
 
     if "annular_excursion" in beat.values:
         name = "tapse" if chamber.free_wall_only else "mapse"

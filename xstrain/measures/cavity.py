@@ -8,6 +8,8 @@ from xstrain.coordinates import grid_of
 from xstrain.grid import Grid
 from xstrain.measures.frames import on_grid
 
+BARE = 0.25  # the fraction of wall below which the cavity's border has none: beside a wall it is a half
+
 
 class CavitySurface:
     """The closed surface of a cavity: triangles in a volume, edges in a slice.
@@ -15,10 +17,11 @@ class CavitySurface:
     Blood is not tracked, so the surface across the valve is a membrane that follows the annulus.
     """
 
-    def __init__(self, grid: Grid, cavity: np.ndarray, endocardium: np.ndarray) -> None:
+    def __init__(self, grid: Grid, cavity: np.ndarray, wall: np.ndarray, endocardium: np.ndarray) -> None:
         self.grid = grid
         self.vertices, self.faces = boundary(grid, cavity)
-        self.opening = grid.sample(endocardium, self.vertices) < -max(grid.spacing) / 2
+        sample = grid.sampler(self.vertices)
+        self.opening = (sample(endocardium) < -max(grid.spacing) / 2) & (sample(wall) < BARE)
         touching = np.unique(self.faces[self.opening[self.faces].any(axis=1)])
         self._annulus = touching[~self.opening[touching]]
         self._centred = self.vertices - self.vertices.mean(axis=0)
@@ -49,10 +52,11 @@ class CavityMeasure:
 
     def __init__(self, anatomy: xr.Dataset) -> None:
         grid = grid_of(anatomy)
-        cavity, endocardium = (on_grid(anatomy, name).reshape(-1, *grid.shape) for name in ("cavity", "endocardium"))
+        names = "cavity", "wall", "endocardium"
+        cavity, wall, endocardium = (on_grid(anatomy, name).reshape(-1, *grid.shape) for name in names)
         self._slices = len(cavity)
         filled = np.flatnonzero(cavity.reshape(self._slices, -1).max(axis=1) > 0.5)
-        self.surfaces = {z: CavitySurface(grid, cavity[z], endocardium[z]) for z in filled}
+        self.surfaces = {z: CavitySurface(grid, cavity[z], wall[z], endocardium[z]) for z in filled}
         self.reference = sum(surface.size().item() for surface in self.surfaces.values()) or np.nan
 
     def moved(self, displacement: np.ndarray) -> list[tuple[CavitySurface, np.ndarray]]:

@@ -1,6 +1,6 @@
 """Where the beats lie in a curve of the cavity's size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from xstrain.tracking.drift import MIN_FRAMES
 
 FEWEST_FALLS = 4  # steps in a systole whose start can be judged
 UNDER_WAY = 0.8  # of the fastest step: a first step that reaches this is from the middle of ejection
+NEARLY = 0.07  # of a beat: how much of the last one a clip of whole beats may lack
 FAINTEST = 1.0  # percent: a cavity that changes less shows no beat
 REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of one frame
 # The rest are shares of the stroke, the range of the cavity's size.
@@ -71,11 +72,17 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
 
     starts = [end_diastole(low, high) for low, high in zip([0, *troughs], [*troughs, last], strict=True)]
     unsure = 0 not in marked and 0 not in references  # whether a beat in the first frame began before it
-    return [
+    found = [
         Span(start, trough, last if stop is None else stop, stop is not None and not (start == 0 and unsure))
         for start, trough, stop in zip(starts, troughs, starts[1:], strict=False)
         if start is not None and start < trough
     ]
+    # A clip of whole beats stops just short of the next end-diastole. Its last beat is then as long as the others.
+    if (lengths := [span.stop - span.start for span in found if span.complete]) and not (final := found[-1]).complete:
+        as_long = abs(last - final.start - np.median(lengths)) <= max(NEARLY * np.median(lengths), 1)
+        if as_long and size[final.start] - size[last] < FULL * (size[final.start] - size[final.trough]):
+            found[-1] = replace(final, complete=True)
+    return found
 
 
 def missed_end_systole(span: Span, times: np.ndarray, size: np.ndarray, shortest: float) -> str:

@@ -24,8 +24,11 @@ def disc_diameters(vertices: np.ndarray, edges: np.ndarray, valve: np.ndarray) -
 
     # Each disc's diameter is the sum of the signed offsets at which the outline crosses its level.
     level = DISCS * along / length - 0.5
-    above = level > np.arange(DISCS)[:, None, None]
-    disc, edge, frame = np.nonzero(above[:, edges[:, 0]] != above[:, edges[:, 1]])
+    below = np.ceil(np.nan_to_num(level)).clip(0, DISCS).astype(np.intp)[edges.T]  # how many levels lie under each end
+    first, count = np.minimum(*below).ravel(), np.abs(below[1] - below[0]).ravel()
+    crossing = np.repeat(np.arange(len(count)), count)
+    disc = first[crossing] + np.arange(len(crossing)) - (np.cumsum(count) - count)[crossing]
+    edge, frame = np.divmod(crossing, len(length))
     (low, high), (start, stop) = level[edges[edge].T, frame], across[edges[edge].T, frame]
     offsets = np.sign(high - low) * (start + (disc - low) / (high - low) * (stop - start))
     diameters = np.bincount(disc * len(length) + frame, offsets, DISCS * len(length)).reshape(DISCS, -1)

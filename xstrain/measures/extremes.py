@@ -27,6 +27,8 @@ def peaks(result: xr.Dataset, *, end_systole: Times = None, end_diastole: Times 
 
     Parameters
     ----------
+    result
+        A motion, or any measure along `time`, such as segments.
     end_systole, end_diastole
         Times on the `time` axis, to use instead of those that are found from the cavity's size.
 
@@ -40,6 +42,12 @@ def peaks(result: xr.Dataset, *, end_systole: Times = None, end_diastole: Times 
         Seconds from end-diastole to half of the peak, and to the peak.
     <name>_systolic_rate, <name>_early_diastolic_rate, <name>_late_diastolic_rate
         The peaks of strain rate. Those of a velocity are `<name>_systolic` and so on.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> round(float(motion.strain.peaks().longitudinal_peak.sel(segment=3)))
+    -17
     """
 
     def mean(_: xr.Dataset, found: list[Beat]) -> xr.Dataset:

@@ -12,7 +12,7 @@ from xstrain.schedule import Eager, Lazy, Schedule
 from xstrain.schema import MOTION_ATTRS, carried, require_motion
 
 LOST_FRAME = 0.45  # of the median `frame_quality`: a frame that matches its neighbour less has lost the wall
-BATCH_SIZE = 2**20  # values of displacement that are read together: enough to hide Python's overhead
+BATCH_SIZE = 2**19  # values of displacement that are read together: enough to hide Python's overhead
 
 
 class FrameMeasure(Protocol):
@@ -161,8 +161,7 @@ def _prepare(anatomy: xr.Dataset, computed: list[Any], measures: Prepare) -> Pre
 
 
 def _read(prepared: Prepared, frames: list[np.ndarray]) -> list[np.ndarray]:
-    batch = np.ascontiguousarray(np.array(frames, np.float32).reshape(len(frames), -1).T)
-    batch = batch.reshape(-1, frames[0].shape[-1], len(frames))
+    batch = np.stack(frames, axis=-1, dtype=np.float32).reshape(-1, frames[0].shape[-1], len(frames))
     with np.errstate(invalid="ignore", divide="ignore"):  # unmeasured nodes may hold NaN
         return [each.read(batch) for each in prepared.measures]
 

@@ -19,6 +19,22 @@ def rates(result: xr.Dataset) -> xr.Dataset:
 
     This is the derivative of the strain as it was defined, so Lagrangian strain gives (dL/dt) / L0, and natural
     strain (dL/dt) / L.
+
+    Parameters
+    ----------
+    result
+        A motion, or any measure along `time`, such as segments.
+
+    Returns
+    -------
+    xarray.Dataset
+        The same curves, each replaced by its rate, without their uncertainties.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> motion.strain.rates().longitudinal.attrs
+    {'units': '1/s'}
     """
     checked_times(result)
     require_calibrated(result, ["time"], "A rate")
@@ -32,6 +48,24 @@ def kinematics(motion: xr.Dataset, *, model: int | None = 17, layer: str = "wall
 
     Positive is outwards, counter-clockwise seen from the apex, and towards the apex. Any movement of the whole heart
     is included. There are no velocities without frame times. With `model=None` the wall is one segment.
+
+    Parameters
+    ----------
+    motion
+        With an anatomy and a pixel spacing.
+    model, layer
+        As in `ahasegments`.
+
+    Returns
+    -------
+    <direction>_displacement, <direction>_velocity
+        Along `time` and `segment`.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> round(float(motion.strain.kinematics().longitudinal_displacement.sel(segment=3).max()))
+    11
     """
     choose("model", model, (*MODELS, None))
     choose("layer", layer, LAYERS)

@@ -1,6 +1,9 @@
 """One row of indices for a patient, from all of that patient's views."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from xstrain.measures.beat import known_mean
 from xstrain.measures.definitions import described
 from xstrain.measures.dyssynchrony import dispersion
 from xstrain.measures.label_volumes import LabelledView, Volumes, disc_volumes, label_volumes
-from xstrain.measures.limits import possible
+from xstrain.measures.limits import NO_TWIST, possible
 from xstrain.measures.summary import MeasuredView, measure_view
 from xstrain.measures.volumes import FIXED_SLICES, NO_RIGHT_VENTRICLE, volume_indices
 from xstrain.options import choose
@@ -28,6 +31,7 @@ _SOURCES = {
         for name in ("wall_thickness", "maximum_wall_thickness", "wall_thickening")
     },
     ("mass",): ("lv", _SOLID, _SHORT),
+    ("end_diastolic_volume",): ("lv", _SHORT),  # all that a tracked stack gives, unless `_methods` has better
     ("cure",): ("lv", _SHORT, _SOLID),
     ("mapse",): ("lv", APICAL_VIEWS, _SOLID),
     ("lasr", "lasr_uncertainty"): ("la", APICAL_VIEWS, _SOLID),
@@ -112,7 +116,7 @@ def patient_indices(
     row, impossible = possible(row, {})
 
     notes = [*(f"{name} failed: {reason}" for name, reason in failures.items()), *impossible, *notes]
-    notes += _missing_views(row) + _view_notes(views)
+    notes += _missing_views(row) + _view_notes(views, [NO_TWIST, NO_RIGHT_VENTRICLE] + [FIXED_SLICES] * bool(method))
     text = {"views": ", ".join(views), "failed_views": ", ".join(failures), "volume_method": method}
     return described(row | text | {"notes": " ".join(dict.fromkeys(notes))}, {"layer": layer})
 
@@ -227,8 +231,8 @@ def _methods(chamber: str, labels: Mapping[str, LabelledView], views: Mapping[st
     fraction = next(name for name in _VOLUMES[chamber] if name.endswith("_fraction"))
     tracked = {_kind(view)[1]: view for view in reversed(_having(views, fraction, chamber))}
 
-    def of_motion(view: str, method: str, *notes: str) -> Volumes:
-        return Volumes({name: _value(tracked[view], name) for name in _VOLUMES[chamber]}, f"tracking, {method}", notes)
+    def of_motion(view: str, method: str) -> Volumes:
+        return Volumes({name: _value(tracked[view], name) for name in _VOLUMES[chamber]}, f"tracking, {method}")
 
     yield from (label_volumes([labels[name]], chamber) for name in ("sax", "3d") if name in labels)
     if "3d" in tracked:
@@ -244,8 +248,6 @@ def _methods(chamber: str, labels: Mapping[str, LabelledView], views: Mapping[st
             yield label_volumes([labels[name]], chamber)
         if name in tracked:
             yield of_motion(name, f"single-plane method of discs ({name})")
-    if "sax" in tracked:
-        yield of_motion("sax", "summed over short-axis slices", FIXED_SLICES)
 
 
 def _missing_views(row: Mapping[str, float]) -> list[str]:
@@ -253,11 +255,12 @@ def _missing_views(row: Mapping[str, float]) -> list[str]:
     return [f"GLS rests on {' and '.join(have)} alone, not on all three apical views."] * (0 < len(have) < 3)
 
 
-def _view_notes(views: Mapping[str, MeasuredView]) -> list[str]:
-    """The views' own notes. Those of several views are given once, and none that another source has overtaken."""
-    sources: dict[str, list[str]] = {}
+def _view_notes(views: Mapping[str, MeasuredView], overtaken: Collection[str]) -> list[str]:
+    """The views' own notes, each sentence once, after the views that it concerns."""
+    concerns: dict[str, list[str]] = {}
     for name, view in views.items():
-        text = view.indices["notes"].item().replace(FIXED_SLICES, "").replace(NO_RIGHT_VENTRICLE, "")
-        if text := " ".join(text.split()):
-            sources.setdefault(text, []).append(name)
-    return [f"{', '.join(names)}: {text}" for text, names in sources.items()]
+        text = reduce(lambda text, note: text.replace(note, ""), overtaken, view.indices["notes"].item())
+        for sentence in filter(None, re.split(r"(?<=\.)\s+", text.strip())):
+            concerns.setdefault(sentence, []).append(name)
+    grouped = groupby(concerns, key=lambda sentence: ", ".join(dict.fromkeys(concerns[sentence])))
+    return [f"{names}: {' '.join(sentences)}" for names, sentences in grouped]

@@ -20,6 +20,8 @@ def tensor(motion: xr.Dataset, *, definition: str = "lagrangian") -> xr.Dataset:
 
     Parameters
     ----------
+    motion
+        With or without an anatomy.
     definition
         Of the normal and principal strains: `"lagrangian"`, ‖F e‖ − 1; `"green"`, e·E e; or `"natural"`, ln ‖F e‖.
 
@@ -35,6 +37,12 @@ def tensor(motion: xr.Dataset, *, definition: str = "lagrangian") -> xr.Dataset:
         In 3-D, the change in area of a patch that lies along the wall, in percent.
     principal, principal_direction
         Strains in percent along `rank`, largest first, and their unit vectors, whose sign is arbitrary.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> motion.strain.tensor().green_lagrange.dims
+    ('time', 'y', 'x', 'component', 'axis')
     """
     choose("definition", definition, DEFINITIONS)
     motion = checked_motion(motion, "The strain tensor", anatomy=False)

@@ -34,6 +34,8 @@ def ahasegments(
 
     Parameters
     ----------
+    motion
+        With an anatomy that has segments.
     model
         16, 17 or 18 segments. The result has those that lie in the view.
     layer
@@ -42,6 +44,8 @@ def ahasegments(
         `"lagrangian"`, (L − L0) / L0; `"green"`, (L² − L0²) / 2 L0²; or `"natural"`, ln(L / L0).
     include
         Any of `"shear"`, `"principal"` and, in 3-D, `"area"`.
+    accept
+        Segments to count as measured, whatever their quality, once you have seen that they follow the wall.
 
     Returns
     -------
@@ -51,10 +55,19 @@ def ahasegments(
         Each segment's mean tracking quality, the share of it that was measured, and its share of the wall.
     radial_uncertainty, circumferential_uncertainty, longitudinal_uncertainty
         One standard deviation in points, where the motion has an `uncertainty`.
+    radial_bridged, circumferential_bridged, longitudinal_bridged
+        The means over whole segments, unmeasured wall included, each with its `_uncertainty`. They are there for
+        `global_strain`, where some wall was not measured and the motion has an `uncertainty`.
     cavity_change
         The change in the cavity's volume or area, in percent. Later steps find the beats from it, or else from
         `wall_change`, the mean strain along the measured wall. That is present for the right ventricle, which has
         no cavity, and where less than 85% of the endocardium was measured.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> motion.strain.ahasegments().longitudinal.sel(segment=[3, 6]).min("time").round().values
+    array([-17., -17.])
     """
     choose("model", model, MODELS)
     motion = checked_motion(motion, "Segmental strain")
@@ -72,9 +85,30 @@ def global_strain(
     """The mean strain of the whole wall at each time, in percent, from a motion or from its segments.
 
     Segments count by their size in the reference frame, so along a line this is its change in length.
-    One that is partly measured counts for less, and at a half for nothing.
-    Unmeasured segments and those in `exclude` are left out; `coverage` is the share of the rest of the wall that
-    was used, and below a half the strain is NaN. The other options are those of `ahasegments`.
+    Wall that was not measured is bridged: it counts as the tracker carried it along between its neighbours, and widens
+    the uncertainty. With less than a quarter of the wall measured, the strain is NaN. A motion without an
+    `uncertainty` is not bridged: it gives the mean of its measured segments, if they are half of the wall.
+
+    Parameters
+    ----------
+    result
+        A motion, or its segments.
+    exclude
+        Segments to leave out.
+    layer, definition, include
+        As in `ahasegments`, for a motion.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each strain along `time`, with its `_uncertainty`; the mean `quality`; and `coverage`, the share of the wall
+        that was measured.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> round(float(motion.strain.global_strain().longitudinal.min()))
+    -16
     """
     if is_motion(result):
         motion = checked_motion(result, "Global strain")

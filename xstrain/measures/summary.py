@@ -257,7 +257,7 @@ def _row(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
     row |= {"beats": len(used)} | {name: float(value) for name, value in global_quality(constants).items()}
     if "endocardial_coverage" in constants:
         row["endocardial_coverage"] = float(constants["endocardial_coverage"])
-    notes = " ".join([*impossible, *loop_notes(loop, beats, row)])
+    notes = " ".join([*loop_notes(loop, beats, row), *impossible])
     attrs = {name: value for name, value in loop.attrs.items() if name not in (*CLOCK_ATTRS, "notes", INDEX_NOTES)}
     return described(row | {"notes": notes}, attrs)
 

@@ -15,7 +15,24 @@ _OWN_DIMS = ("time", "segment", "level", "disc")  # any other dim runs over loop
 
 
 def end_systole(result: xr.Dataset) -> xr.DataArray:
-    """When the cavity is smallest in the first beat, on the `time` axis; NaN if the loop does not get that far."""
+    """When the cavity is smallest in the first beat, on the `time` axis; NaN if the loop does not get that far.
+
+    Parameters
+    ----------
+    result
+        A motion, or any measure along `time`, such as segments.
+
+    Returns
+    -------
+    xarray.DataArray
+        A time for each loop.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", frames=8).motion
+    >>> float(motion.strain.end_systole())
+    0.375
+    """
 
     def first(loop: xr.Dataset, found: list[Beat]) -> xr.Dataset:
         return xr.Dataset({"end_systole": instant(loop, found[0]) if found else xr.Variable((), np.nan)})
@@ -29,14 +46,28 @@ def beats(
     """The beats of a recording along `beat`, or their average, from a motion or from any measure over time.
 
     Each starts at time 0 and is counted from its own end-diastole. Shorter ones end in NaN. Where there are complete
-    beats, partial ones are left out. `peaks` and `indices` of the result give each beat's values.
+    beats, partial ones are left out. `peaks` of the result gives each beat's; see also `beat_indices`.
 
     Parameters
     ----------
+    result
+        A motion, or any measure along `time`, such as segments.
     average
         Stretch systole and diastole of every beat to their mean lengths, and take the mean.
     end_systole, end_diastole
         Times on the `time` axis, for one beat or for each, to use instead of those that are found.
+
+    Returns
+    -------
+    xarray.Dataset
+        The curves along `beat`, with each one's `start`, and whether it is `used` in means. The average leaves out the
+        others: beats that are ectopic, or whose track was lost.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("echo", "a4c", coverage=2, frames=16).motion
+    >>> motion.strain.beats().start.values
+    array([0., 1.])
     """
 
     def stacked(loop: xr.Dataset, found: list[Beat]) -> xr.Dataset:

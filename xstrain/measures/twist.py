@@ -26,6 +26,8 @@ _VELOCITIES = {"rotation": "rotation_velocity", "twist": "twist_velocity"}
 def rotation(motion: xr.Dataset, other: xr.Dataset | None = None, *, distance: float | None = None) -> xr.Dataset:
     """Rotation in degrees, counter-clockwise seen from the apex, about the middle of each third of the ventricle.
 
+    Cine does not show it: a motion that was tracked in cine gives NaN, with a warning.
+
     Parameters
     ----------
     motion
@@ -41,6 +43,12 @@ def rotation(motion: xr.Dataset, other: xr.Dataset | None = None, *, distance: f
         Along `level`. Velocities need frame times.
     twist, twist_velocity, torsion
         Apical less basal rotation, where there are both; torsion divides it by their greatest distance, in cm.
+
+    Examples
+    --------
+    >>> motion = xstrain.phantom.simulate("tagged", "sax", slices=6, frames=8).motion
+    >>> round(float(motion.strain.rotation().twist.max()))
+    12
     """
     if distance is not None and (other is None or not distance > 0):
         raise ValueError("distance is a positive length in mm, between the slices `motion` and `other`.")

@@ -26,6 +26,23 @@ def merge(*views: xr.Dataset) -> xr.Dataset:
     The result is one beat on the clock of the first view; the others have their systole and diastole stretched to
     match. A segment that several views measure is their mean. Global values count each view equally, so its `weight`
     and `coverage` are kept for each direction apart.
+
+    Parameters
+    ----------
+    *views
+        Two or more motions, or segments that were measured alike. One that has no beat, or too little measured wall, is
+        left out with a warning, and named in `attrs["notes"]`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Segments, as from `ahasegments`.
+
+    Examples
+    --------
+    >>> views = (xstrain.phantom.simulate("echo", view, frames=8).motion for view in ("a4c", "a2c", "a3c"))
+    >>> xstrain.measures.merge(*views).sizes["segment"]
+    17
     """
     if len(views) < 2 or not all(isinstance(view, xr.Dataset) for view in views):
         raise ValueError("Pass two or more motions or segments, as in merge(a4c, a2c, a3c).")

@@ -13,7 +13,7 @@ from xstrain.measures.cavity import CavityMeasure, CavitySurface
 from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.definitions import described
 from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, nears_edge
-from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, on_grid
+from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, on_grid, with_notes
 from xstrain.measures.limits import LARGEST_VOLUME, possible
 from xstrain.measures.timing import counted, each_loop, one_beat
 from xstrain.measures.timing_signal import WELL_OUTLINED, endocardial_coverage, fallback_timing
@@ -25,8 +25,8 @@ FEWEST_SLICES = 4  # across a whole ventricle
 
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
 FIXED_SLICES = (
-    "Tracked slices do not see the base descend, so the end-systolic volume is too large and the ejection fraction "
-    "too low. Labels of every frame do see it: use chamber_volumes()."
+    "Tracked slices do not see the base descend, so they overstate the end-systolic volume and understate the ejection "
+    "fraction. Labels of every frame do see it: take those indices from chamber_volumes()."
 )
 _SIZES = ("volume", "area")
 
@@ -37,7 +37,8 @@ def volume(
     """The size of the cavity inside the tracked endocardium.
 
     A volume is measured directly, an apical view by the method of discs, and a short-axis stack that spans the
-    ventricle as the sum of its slices. Sizes are NaN if the cavity was cropped, or too little of the endocardium was
+    ventricle as the sum of its slices, which understates the ejection fraction: see `chamber_volumes`.
+    Sizes are NaN if the cavity was cropped, or too little of the endocardium was
     measured. Without a pixel spacing there are only the ratios. An atrium's ratios are shares of its size at
     end-systole, when it is largest. The right ventricle is refused.
 
@@ -81,7 +82,7 @@ def volume(
     curves = curves.drop_vars([name for name in _SIZES if name in curves and "pixel" in curves[name].attrs["units"]])
     if "volume" in curves:
         curves["volume"] = curves["volume"].where(curves["volume"].max(set(curves.dims) & {"time"}) <= LARGEST_VOLUME)
-    return curves
+    return with_notes(curves, FIXED_SLICES * is_summed_stack(curves))
 
 
 def size_indices(beat: Beat) -> dict[str, float]:
@@ -139,7 +140,12 @@ def size_notes(loop: xr.Dataset) -> list[str]:
         return [f"Only {int(100 * share)}% of the endocardium was measured: check the outline before using volumes."]
     if unknown:
         return ["The cavity is cropped, cut off by the image or has no valve, so its size and ejection are missing."]
-    return [FIXED_SLICES] * (loop.attrs.get("view") == "sax" and "volume" in loop)
+    return [FIXED_SLICES] * is_summed_stack(loop)
+
+
+def is_summed_stack(curves: xr.Dataset) -> bool:
+    """Whether the volume is the sum over tracked slices."""
+    return curves.attrs.get("view") == "sax" and "volume" in curves
 
 
 def size_measures(anatomy: xr.Dataset) -> list[FrameMeasure]:

@@ -1,4 +1,4 @@
-"""What a simulated left ventricle is like: its size, how far it contracts, and when."""
+"""What a simulated heart is like: its size, how far it contracts, and when."""
 
 from dataclasses import dataclass, replace
 
@@ -106,7 +106,26 @@ def named(heart: str | Heart) -> Heart:
 
 
 def random_heart(like: str | Heart = "healthy", seed: int | np.random.Generator = 0) -> Heart:
-    """One subject of a cohort: sizes, shortening and timing vary about `like`, and a lesion lies anywhere."""
+    """One subject of a cohort: sizes, shortening and timing vary about `like`, and a lesion lies anywhere.
+
+    Parameters
+    ----------
+    like
+        A `Heart`, or the name of one.
+    seed
+        Fixes the variation.
+
+    Returns
+    -------
+    Heart
+        For `simulate`.
+
+    Examples
+    --------
+    >>> heart = xstrain.phantom.random_heart("dilated", seed=1)
+    >>> 28 < heart.radius < 40
+    True
+    """
     heart, random = named(like), np.random.default_rng(seed)
 
     def varied(spread: float) -> float:

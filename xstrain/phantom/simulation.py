@@ -262,9 +262,22 @@ def simulate(
         In mm: one number, or one for each axis along which tissue moves.
     level, slices
         For `"sax"`: `"basal"`, `"mid"`, `"apical"` or a height from 0 to 1; or a stack, spread from base to apex.
+    seed
+        Fixes speckle, texture and noise.
     **scanner
         The settings of `Echo`, `Tagged` or `Cine`. In a heart shorter than 60 mm, the default `spacing` and
         `tag_spacing` shrink with its length.
+
+    Returns
+    -------
+    Phantom
+        With the images as `sequence`, their `labels`, and the true `motion`, `segments` and indices.
+
+    Examples
+    --------
+    >>> phantom = xstrain.phantom.simulate("cine", "sax", "dilated", frames=8)
+    >>> phantom.sequence.dims, round(phantom.ejection_fraction)
+    (('time', 'y', 'x'), 29)
     """
     for name, value, choices in (("modality", modality, SCANNERS), ("view", view, VIEWS)):
         if value not in choices:

@@ -20,6 +20,15 @@ def bland_altman(first: ArrayLike, second: ArrayLike, *, dim: str = "subject", c
     Labelled values are paired by label, and pairs with a NaN are left out. Dims other than `dim` are kept: the
     segments of one heart are not independent, so they are not pooled.
 
+    Parameters
+    ----------
+    first, second
+        DataArrays, pandas Series or lists.
+    dim
+        The dim along which values are paired.
+    confidence
+        Of the intervals.
+
     Returns
     -------
     average, difference
@@ -28,6 +37,11 @@ def bland_altman(first: ArrayLike, second: ArrayLike, *, dim: str = "subject", c
         The mean and standard deviation of the differences; the limits, bias ± 1.96 sd; the number of pairs.
     bias_interval, lower_interval, upper_interval
         Their `confidence` intervals, along `bound`.
+
+    Examples
+    --------
+    >>> float(xstrain.population.bland_altman([-18, -20, -15], [-17, -18, -15]).bias)
+    -1.0
     """
     values, count = _paired([first, second], dim, confidence)
     difference = values.isel(rater=0) - values.isel(rater=1)
@@ -51,7 +65,28 @@ def icc(*ratings: ArrayLike, kind: str = "agreement", dim: str = "subject", conf
     """The two-way intraclass correlation of single measurements, with its `interval` (McGraw and Wong, 1996).
 
     `"agreement"`, ICC(A,1) or ICC(2,1), counts a bias between raters as disagreement; `"consistency"`, ICC(C,1) or
-    ICC(3,1), does not. Give one array for each rater. They are paired as in `bland_altman`.
+    ICC(3,1), does not. The ratings are paired as in `bland_altman`.
+
+    Parameters
+    ----------
+    *ratings
+        One array for each rater.
+    kind
+        `"agreement"` or `"consistency"`.
+    dim
+        The dim along which values are paired.
+    confidence
+        Of the intervals.
+
+    Returns
+    -------
+    icc, interval, count
+        The correlation, its confidence interval along `bound`, and the number of complete sets.
+
+    Examples
+    --------
+    >>> round(float(xstrain.population.icc([-18, -20, -15, -9], [-17, -18, -15, -10]).icc), 2)
+    0.96
     """
     choose("kind", kind, ("agreement", "consistency"))
     values, count = _paired(ratings, dim, confidence)
@@ -63,16 +98,16 @@ def icc(*ratings: ArrayLike, kind: str = "agreement", dim: str = "subject", conf
     residual = ((values - by_subject - by_rater) ** 2).sum([dim, "rater"]) / freedom
     offset = count * (by_rater**2).sum("rater") / (raters - 1)
 
-    spoiling = (raters - 1) * residual
+    disagreement = (raters - 1) * residual
     if kind == "agreement":
-        spoiling = spoiling + raters * (offset - residual) / count
-    value = (between - residual) / (between + spoiling)
+        disagreement = disagreement + raters * (offset - residual) / count
+    value = (between - residual) / (between + disagreement)
     if kind == "agreement":  # Satterthwaite's degrees of freedom
         parts = raters * value * offset, (count * (1 + (raters - 1) * value) - raters * value) * residual
         freedom = (sum(parts) ** 2 / (parts[0] ** 2 / (raters - 1) + parts[1] ** 2 / freedom)).fillna(freedom)
     tails = xr.DataArray([(1 + confidence) / 2, (1 - confidence) / 2], _BOUNDS)
     ratio = special.fdtri(count - 1, freedom, tails)
-    interval = (between - ratio * residual) / (between + ratio * spoiling)
+    interval = (between - ratio * residual) / (between + ratio * disagreement)
     result = {"icc": value, "interval": interval, "count": by_subject.count(dim)}
     return xr.Dataset(result, attrs={"kind": kind, "confidence": confidence})
 

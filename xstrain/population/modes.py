@@ -14,6 +14,15 @@ def atlas(cohort: xr.Dataset, *, modes: int = 5, variables: Sequence[str] | None
     Each variable is first divided by its overall spread, so that radial strain does not drown the others. A missing
     value counts as the mean, and values that most subjects lack are left out.
 
+    Parameters
+    ----------
+    cohort
+        From `align`.
+    modes
+        How many to keep, at most.
+    variables
+        The curves to use; by default all.
+
     Returns
     -------
     <name>, <name>_mode
@@ -22,6 +31,14 @@ def atlas(cohort: xr.Dataset, *, modes: int = 5, variables: Sequence[str] | None
         Each subject's place along each mode, in standard deviations; and the share of its values that were measured.
     explained
         Each mode's share of the variance.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> xstrain.population.atlas(cohort, modes=2).score.shape
+    (5, 2)
     """
     available = curve_names(cohort)
     names = available if variables is None else [variables] if isinstance(variables, str) else list(variables)

@@ -15,6 +15,25 @@ def normal_range(cohort: xr.Dataset) -> xr.Dataset:
     """The mean of each curve of an aligned reference group, under its own name, with `<name>_sd` and `<name>_count`.
 
     Where fewer than three subjects were measured, the mean and standard deviation are NaN.
+
+    Parameters
+    ----------
+    cohort
+        From `align`.
+
+    Returns
+    -------
+    <name>, <name>_sd, <name>_count
+        The mean, the sample standard deviation and the number of subjects, along `phase`.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> normal = xstrain.population.normal_range(cohort)
+    >>> int(normal.circumferential_count.max())
+    5
     """
     result = {}
     for name in curve_names(cohort):
@@ -32,6 +51,28 @@ def zscores(patient: xr.Dataset, normal: xr.Dataset) -> xr.Dataset:
     """(value − mean) / SD at each phase, for one subject's motion or measure, or for an aligned cohort.
 
     Shortening is negative, so too little of it gives a positive score.
+
+    Parameters
+    ----------
+    patient
+        One subject's motion or measure, or an aligned cohort.
+    normal
+        From `normal_range`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The score of each curve along `phase`, under its own name.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> normal = xstrain.population.normal_range(cohort)
+    >>> patient = simulate("cine", "sax", "dilated", frames=8).segments
+    >>> bool(xstrain.population.zscores(patient, normal).circumferential.sel(phase=0.4).min() > 2)
+    True
     """
     if "phase" not in patient.coords:
         patient = align(patient) if "subject" in patient.dims else phased(patient)
@@ -61,6 +102,12 @@ def flags(patient: xr.Dataset, normal: xr.Dataset, *, alpha: float = 0.05, limit
 
     Parameters
     ----------
+    patient
+        One subject's motion or measure, or an aligned cohort.
+    normal
+        From `normal_range`.
+    alpha
+        The share of healthy hearts that may have a flag.
     limit
         A fixed number of standard deviations, to use instead.
 
@@ -70,6 +117,16 @@ def flags(patient: xr.Dataset, normal: xr.Dataset, *, alpha: float = 0.05, limit
         Whether any direction is flagged; and whether any could be judged, without which `abnormal` means nothing.
     <name>, <name>_zscore, <name>_limit
         For each direction: its flag, its z-score and the size of z-score that is flagged.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> normal = xstrain.population.normal_range(cohort)
+    >>> patient = simulate("cine", "sax", "dilated", frames=8).segments
+    >>> bool(xstrain.population.flags(patient, normal, limit=3).abnormal.all())
+    True
     """
     from scipy.special import stdtrit
 

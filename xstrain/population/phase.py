@@ -37,6 +37,19 @@ def align(
         A label for each subject, by name or in order, so that `.groupby("group")` works.
     end_systole
         By name, times to use instead of those that are found.
+
+    Returns
+    -------
+    xarray.Dataset
+        The curves along `subject` and `phase`.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> cohort.circumferential.dims
+    ('subject', 'phase', 'segment')
     """
     named, given = _named(subjects), {} if end_systole is None else dict(end_systole)
     if unknown := given.keys() - named.keys():
@@ -82,7 +95,29 @@ def phased(result: xr.Dataset, end_systole: float | None = None) -> xr.Dataset:
 
 
 def on_clock(phase_curves: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
-    """Curves along `phase`, such as a normal range, at one loop's frames. Beyond its beats they are NaN."""
+    """Curves along `phase`, such as a normal range, at one loop's frames. Beyond its beats they are NaN.
+
+    Parameters
+    ----------
+    phase_curves
+        Along `phase`.
+    result
+        The loop's motion, or a measure of it along `time`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The curves along the loop's `time`.
+
+    Examples
+    --------
+    >>> from xstrain.phantom import random_heart, simulate
+    >>> healthy = [simulate("cine", "sax", random_heart(seed=n), frames=8).segments for n in range(5)]
+    >>> cohort = xstrain.population.align(healthy)
+    >>> normal = xstrain.population.normal_range(cohort)
+    >>> xstrain.population.on_clock(normal, healthy[0]).sizes["time"]
+    8
+    """
     loop = curves_of(result, "Phase").compute()
     if extra := loop_dims(loop):
         raise ValueError(f"Each loop has its own clock; select one along {extra[0]!r}.")
@@ -91,7 +126,7 @@ def on_clock(phase_curves: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
     phases = np.full(len(times), np.nan)
     for beat in beats:
         elapsed = times - beat.start
-        if beat.start + beat.times[-1] > times[-1] + 1e-6:  # it runs over the seam
+        if beat.start + beat.times[-1] > times[-1] + 1e-6:  # it wraps around the loop's end
             elapsed = np.where(elapsed < -1e-6, elapsed + length, elapsed)
         inside = (elapsed > -1e-6) & (elapsed < (beat.period if beat.complete else beat.end_systole) + 1e-6)
         knots = slice(2 + beat.complete)
