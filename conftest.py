@@ -4,9 +4,8 @@ Those of exams also find a `phantom` and its `exam`, and those of cohorts a `sub
 """
 
 import shutil
-from pathlib import Path
-
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest

@@ -111,3 +111,7 @@ def test_the_command_reviews(subjects, store, tmp_path, capsys):
     assert main([*arguments, "--retrace", "002", subjects["labels"][2], "--view", "a4c", "--mirrored", "yes"]) == 0
     assert list(cohort.table(store)["review"][:3]) == ["accepted", "rejected", "retraced"]
     assert main([*arguments, "--accept", "nobody"]) == 2
+    assert main([*arguments, "--sheet", str(tmp_path / "sheet.html"), "--limit", "2"]) == 0
+    page = (tmp_path / "sheet.html").read_text(encoding="utf-8")
+    assert page.count("<img") == 2 * 2  # at end-diastole and end-systole
+    assert "exam0" not in page

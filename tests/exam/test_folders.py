@@ -78,3 +78,12 @@ def test_the_command_needs_only_the_folder(patient, exam, tmp_path, capsys):
     assert "clip1.nii: used as a2c" in output
     assert len(list(tmp_path.iterdir())) == 4
     assert not any(b"Doe-" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_stacks_volumes_follow_its_end_systole():
+    phantom = simulate("cine", "sax", frames=10, slices=9)
+    exam = xstrain.analyse(phantom.sequence)
+    cavities = [int((phantom.labels_at(frame) == 1).sum()) for frame in (0, phantom.end_systolic_frame)]
+    assert float(exam["ejection_fraction"]) == pytest.approx(100 * (1 - cavities[1] / cavities[0]), abs=8)
+    early = exam.strain.remeasure("sax", end_systole=phantom.times[1])
+    assert float(early["ejection_fraction"]) < float(exam["ejection_fraction"]) - 10

@@ -99,3 +99,14 @@ def test_the_methods_tell_what_was_run_and_nothing_else(phantoms, exam):
 def test_mistakes_are_named(phantoms, change, message):
     with pytest.raises(ValueError, match=message):
         xstrain.analyse(change(traced(phantoms["a4c"]), traced(phantoms["a2c"])))
+
+
+def test_retracing_one_slice_of_a_stack_gives_what_tracking_them_all_would():
+    phantom = simulate("cine", "sax", frames=6, slices=4, spacing=2.5)
+    exam = xstrain.analyse({"sequence": phantom.sequence, "labels": phantom.labels, **phantom.landmarks})
+    labels = phantom.labels.copy()
+    labels[1] = thinned(labels[1])
+    wall = xstrain.anatomy(labels, **phantom.landmarks, scale=exam["sax"].attrs["scale"])
+    whole = phantom.sequence.strain.track(wall)
+    assert not whole["displacement"].equals(exam["sax"].to_dataset()["displacement"])
+    xr.testing.assert_allclose(exam.strain.retrace(wall)["sax"].to_dataset(), whole, atol=0.01)

@@ -78,7 +78,7 @@ def analyse(
             warnings.warn(message, stacklevel=2)
         if name in ATRIAL_VIEWS and (name, "la") not in slots and not series.settings.keys() & {"labels", "chamber"}:
             try:
-                tracked.append(view.draw_atrium(ventricle.drawn).tracked(measuring))
+                tracked.append(view.draw_atrium(ventricle.drawn, series.settings.get("model")).tracked(measuring))
             except ValueError as error:
                 failed[f"{name} la"] = str(error)
 
@@ -89,8 +89,10 @@ def analyse(
             "with xstrain.geometry.draw and pass the tracing as labels."
         )
     private = [{"file": each.file, "description": each.description, "error": str(each.error or "")} for each in found]
-    fine_tuned = any("model" in series.settings for series in found if not series.reason)
-    return Contents({each.name: each for each in tracked}, failed, rows, private, measuring, fine_tuned).tree()
+    model = next(
+        (series.settings["model"] for series in found if "model" in series.settings and not series.reason), None
+    )
+    return Contents({each.name: each for each in tracked}, failed, rows, private, measuring, model).tree()
 
 
 def _best(

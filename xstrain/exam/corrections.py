@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xstrain.coordinates import SPACE
 from xstrain.exam.tree import Contents, ExamTree, images, view_indices
-from xstrain.exam.view import Drawn, name_of
-from xstrain.schema import is_anatomy, is_motion
+from xstrain.exam.view import Drawn, name_of, with_labels
+from xstrain.schema import is_anatomy, is_motion, is_stack
 
 CHOICES = ("exclude", "accept", "exclude_beats", "accept_beats", "end_systole", "end_diastole")
+SAME_WALL = 1e-3  # of a cell: less is rounding
 AUTOMATIC_VOLUMES = "The volumes and mass are still those of the automatic outlines, since a tracing covers one frame."
 
 
@@ -52,7 +54,8 @@ def retrace(exam: xr.DataTree, anatomy: xr.Dataset) -> ExamTree:
     if before.labels is not None and AUTOMATIC_VOLUMES not in before.note:
         before = replace(before, note=f"{before.note} {AUTOMATIC_VOLUMES}".strip())
     drawn = replace(before, anatomy=anatomy, retraced=True)
-    tracked = drawn.measured(anatomy, contents.measuring) if is_motion(anatomy) else drawn.tracked(contents.measuring)
+    motion = anatomy if is_motion(anatomy) else _tracked_again(drawn, before.anatomy)
+    tracked = drawn.measured(motion, contents.measuring)
     failed = {other: reason for other, reason in contents.failed.items() if other != name}
     return replace(contents, tracked=contents.tracked | {name: tracked}, failed=failed).tree()
 
@@ -86,4 +89,26 @@ def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
     plain = {key: np.asarray(sorted(v) if isinstance(v, set) else v).tolist() for key, v in choices.items()}
     chosen = {key: value for key, value in (before.drawn.choices | plain).items() if value not in (None, [])}
     tracked = replace(before.drawn, choices=chosen).measured(before.motion, contents.measuring)
+    if before.drawn.labels is not None and tracked.measured.phases[:1] != before.measured.phases[:1]:
+        tracked = with_labels(tracked, contents.model)
     return replace(contents, tracked=contents.tracked | {name: tracked}).tree()
+
+
+def _tracked_again(drawn: Drawn, old: xr.Dataset) -> xr.Dataset:
+    """A stack's slices are tracked apart, so those whose wall is as it was keep their motion."""
+    new = drawn.anatomy
+    alike = is_motion(old) and is_stack(old) and is_stack(new) and old.attrs["frame"] == new.attrs["frame"]
+    if not (alike and all(np.array_equal(old[dim], new[dim]) for dim in SPACE)):
+        return drawn.motion()
+    kept = np.ones(new.sizes["z"], bool)
+    for name in ("wall", "cavity"):
+        kept &= (abs(new[name] - old[name]).fillna(0) < SAME_WALL).all(["y", "x"]).values
+    if kept.all() or not kept.any():
+        return drawn.motion()
+    slices = {index: replace(drawn, anatomy=new.isel(z=[index])).motion() for index in np.flatnonzero(~kept)}
+    first = next(iter(slices.values()))
+    tracked = {name: old.variables[name].copy() for name in first.data_vars if name not in new}
+    for index, part in slices.items():
+        for name, variable in tracked.items():
+            variable[{"z": [index]} if "z" in variable.dims else {}] = part.variables[name]
+    return new.assign_coords(time=old["time"]).assign(tracked).assign_attrs(first.attrs)

@@ -54,13 +54,15 @@ def modality(series: Candidate) -> str:
 
 def _recognise(series: Candidate, alone: bool) -> None:
     assert series.sequence is not None
-    sequence = series.preview() if series.preview and not alone else series.load()  # a lone one is sure to be read
+    # A lone series is sure to be read, and a cine costs little more than its preview. Its heart then serves throughout.
+    preview = None if alone or modality(series) == "cine" else series.preview
+    sequence = preview() if preview else series.load()
     seen = xstrain.segmentation.recognise(sequence, **for_step(series.settings, "draw"))
     series.sequence = series.sequence.assign_attrs(modality=seen.modality)
     if series.view:
         return
     series.view, series.confidence = seen.view, float(seen.confidence)
-    series.heart = None if series.preview and not alone else seen.heart
+    series.heart = None if preview else seen.heart
     if seen.view is None:
         series.reason = seen.seen
     elif series.settings.get("view", seen.view) != seen.view:

@@ -50,7 +50,7 @@ class Contents:
     series: list[dict[str, Any]]
     private: list[dict[str, str]]  # of each series, what may identify the patient
     measuring: dict[str, Any]  # the layer, and the model of segments
-    fine_tuned: bool  # whether the networks were the user's
+    model: str | None  # where the user's own networks lie
 
     @classmethod
     def of(cls, exam: xr.DataTree) -> "Contents":
@@ -63,7 +63,8 @@ class Contents:
             )
         failed, rows = (json.loads(exam.attrs[key]) for key in ("failed", "series"))
         measuring = {"layer": exam.attrs["layer"], "model": int(exam.attrs["segment_model"])}
-        return cls(tracked, failed, rows, exam.encoding.get("series", []), measuring, bool(exam.attrs["fine_tuned"]))
+        model = exam.encoding.get("model", "the networks of a saved exam") if exam.attrs["fine_tuned"] else None
+        return cls(tracked, failed, rows, exam.encoding.get("series", []), measuring, model)
 
     def tree(self) -> ExamTree:
         nodes: dict[str, xr.Dataset] = {}
@@ -91,7 +92,7 @@ class Contents:
             "xstrain_version": VERSION,
             "modality": "+".join(modalities),
             "layer": self.measuring["layer"],
-            "fine_tuned": int(self.fine_tuned),
+            "fine_tuned": int(self.model is not None),
             "segment_model": self.measuring["model"],
             **{
                 key: json.dumps(v)
@@ -99,7 +100,7 @@ class Contents:
             },
         }
         exam = ExamTree.from_dict({"/": row, **nodes})
-        exam.encoding = {"series": self.private}  # unlike attributes, it is never saved
+        exam.encoding = {"series": self.private, "model": self.model}  # unlike attributes, it is never saved
         return exam
 
     def _row(self) -> xr.Dataset:
@@ -108,7 +109,6 @@ class Contents:
             {each.name: each.measured for each in parts},
             labels={each.name: each.drawn.labels for each in parts if each.drawn.labels is not None},
             failed=self.failed,
-            options={each.name: each.drawn.choices for each in parts},
             layer=self.measuring["layer"],
         )
         ventricles = [each.motion.attrs for each in parts if each.motion.attrs["chamber"] == "lv"]
@@ -172,7 +172,7 @@ def images(exam: xr.DataTree, name: str) -> xr.DataArray:
 
 
 def labels(exam: xr.DataTree, name: str) -> xr.DataArray | None:
-    """The networks' labels of every frame, where the volumes were taken from them, or else None.
+    """The networks' labels of a stack at end-diastole and end-systole, which gave its volumes; or else None.
 
     Parameters
     ----------
@@ -282,7 +282,9 @@ def _measured(
     curves: xr.Dataset, indices: xr.Dataset, phases: Any, truncated: bool, discs: Any, times_to_peak: dict[str, float]
 ) -> MeasuredView:
     times = {int(segment): time for segment, time in times_to_peak.items()}
-    return MeasuredView(curves, indices, phases, truncated, None if discs is None else np.array(discs), times)
+    return MeasuredView(
+        curves, indices, [*map(tuple, phases)], truncated, None if discs is None else np.array(discs), times
+    )
 
 
 def _same_frames(one: Drawn, other: Drawn) -> bool:
@@ -308,7 +310,7 @@ def _prefix(path: str) -> str:
 
 def _prefixed(content: xr.Dataset, path: str) -> xr.Dataset:
     names = dict.fromkeys([*content.dims, *content.coords]) if _prefix(path) else {}
-    return content.rename({name: f"{_prefix(path)}{name}" for name in names})
+    return content.rename({name: f"{_prefix(path)}{name}" for name in names}) if names else content
 
 
 def _nested(exam: xr.DataTree, path: str) -> xr.Dataset:

@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 import xstrain
+from xstrain.coordinates import standardised
 from xstrain.exam.frames import frame_order, position, reordered
 from xstrain.exam.settings import for_step
 from xstrain.exam.sources import Candidate
 from xstrain.measures.summary import MeasuredView, measure_view
-from xstrain.schema import chamber_of, is_anatomy, is_stack
+from xstrain.schema import MODALITIES, chamber_of, is_anatomy, is_stack
 
 LABEL_VALUES = ("cavity", "myocardium", "right_ventricle", "thickness")  # they describe a user's tracing only
 MAIN_STRAINS = ("gls", "gcs")
@@ -30,28 +31,32 @@ class Drawn:
     anatomy: xr.Dataset
     series: int
     second: xr.Dataset | None = None
-    labels: xr.DataArray | None = None  # of every frame, where volumes need them
+    labels: xr.DataArray | None = None  # of a stack at end-diastole and end-systole, for its volumes
     tracking: dict[str, Any] = field(default_factory=dict)  # the keywords of `track`
     choices: dict[str, Any] = field(default_factory=dict)  # the keywords of `indices`
     note: str = ""
     retraced: bool = False
     heart: Any = None  # what the networks found, so that none of them runs twice
 
+    def motion(self) -> xr.Dataset:
+        return xstrain.tracking.track(self.images, self.anatomy, second=self.second, **self.tracking).compute()
+
     def tracked(self, measuring: Mapping[str, Any]) -> "Tracked":
-        motion = xstrain.tracking.track(self.images, self.anatomy, second=self.second, **self.tracking).compute()
-        return self.measured(motion, measuring)
+        return self.measured(self.motion(), measuring)
 
     def measured(self, motion: xr.Dataset, measuring: Mapping[str, Any]) -> "Tracked":
         if self.note not in (notes := motion.attrs.get("notes", "")):
             motion = motion.assign_attrs(notes=f"{self.note} {notes}".strip())
         return Tracked(self, motion, measure_view(motion, **measuring, **self.choices))
 
+    def found_heart(self, model: str | None) -> Any:
+        return self.heart or xstrain.segmentation.find_heart(self.images, self.anatomy.attrs["view"], model)
+
     def backwards(self) -> "Drawn":
         """The same wall, in the loop reversed."""
         order = range(self.images.sizes["time"])[::-1]
         anatomy = self.anatomy.assign_attrs(frame=order.index(self.anatomy.attrs["frame"]))
-        labels = None if self.labels is None else reordered(self.labels, order)
-        return replace(self, images=reordered(self.images, order), anatomy=anatomy, labels=labels, note=BACKWARDS)
+        return replace(self, images=reordered(self.images, order), anatomy=anatomy, note=BACKWARDS, heart=None)
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
         frame = position(order, {frame_name: labels.attrs.get("frame", 0)}, frame_name)
         return xstrain.anatomy(labels, frame=frame, **for_step(settings, "anatomy"))
 
-    heart, labels = None, None
+    heart = None
     if "labels" in settings:
         anatomy = traced("labels", "frame")
     else:
@@ -103,29 +108,38 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
         marks = {name: value for name, value in for_step(settings, "anatomy").items() if name not in LABEL_VALUES}
         frame = position(order, settings, "frame")
         anatomy = xstrain.segmentation.anatomy(images, frame=frame, heart=heart, cine=cine, **marks)
-        if is_stack(anatomy) and cine is None:
-            labels = xstrain.segmentation.delineate(images, heart=heart)
     second = traced("second_labels", "second_frame") if "second_labels" in settings else None
     tracking = for_step(settings, "track") | dict(options)
-    return Drawn(images, anatomy, int(series.series or 0), second, labels, tracking, choices, heart=heart)
+    return Drawn(images, anatomy, int(series.series or 0), second, tracking=tracking, choices=choices, heart=heart)
 
 
-def draw_atrium(ventricle: Drawn) -> Drawn:
+def draw_atrium(ventricle: Drawn, model: str | None) -> Drawn:
     """The left atrium, on the frame of its ventricle's outline."""
-    anatomy = xstrain.segmentation.anatomy(
-        ventricle.images, chamber="la", frame=ventricle.anatomy.attrs["frame"], heart=ventricle.heart
-    )
-    return replace(ventricle, anatomy=anatomy, second=None, labels=None)
+    heart, frame = ventricle.found_heart(model), ventricle.anatomy.attrs["frame"]
+    anatomy = xstrain.segmentation.anatomy(ventricle.images, chamber="la", frame=frame, heart=heart)
+    return replace(ventricle, anatomy=anatomy, second=None, labels=None, heart=heart)
 
 
 def track(drawn: Drawn, settings: Mapping[str, Any], measuring: Mapping[str, Any]) -> Tracked:
     """Track a loop. One that has no systole after a late end-diastole is read backwards, unless the user decides."""
-    forwards = drawn.tracked(measuring)
+    tracked = drawn.tracked(measuring)
     decided = settings.keys() & {"labels", "second_labels", "reverse", "end_systolic_frame"}
-    if decided or forwards.measured.indices["beats"] or drawn.anatomy.attrs["frame"] < drawn.images.sizes["time"] / 2:
-        return forwards
-    backwards = drawn.backwards().tracked(measuring)
-    return backwards if backwards.measured.indices["beats"] else forwards
+    if not (decided or tracked.measured.phases) and drawn.anatomy.attrs["frame"] >= drawn.images.sizes["time"] / 2:
+        backwards = drawn.backwards().tracked(measuring)
+        tracked = backwards if backwards.measured.phases else tracked
+    automatic = "labels" not in settings and not MODALITIES[tracked.motion.attrs["modality"]].tags
+    return with_labels(tracked, settings.get("model")) if automatic and is_stack(tracked.motion) else tracked
+
+
+def with_labels(tracked: Tracked, model: str | None) -> Tracked:
+    """A stack with the labels that its volumes need. Tracking cannot see the base leave its slices, but times it."""
+    images, heart = standardised(tracked.drawn.images), tracked.drawn.found_heart(model)
+    frames, phases = np.arange(images.sizes["time"]), tracked.measured.phases
+    if phases:
+        frames = np.unique(np.abs(np.subtract.outer(phases[0], images["time"].values)).argmin(axis=-1))
+    like = images.isel(time=frames)
+    labels = xr.DataArray(heart.outlined(frames.tolist()), like.coords, like.dims, attrs={"view": heart.view})
+    return replace(tracked, drawn=replace(tracked.drawn, labels=labels))
 
 
 def _of_view(anatomy: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:
