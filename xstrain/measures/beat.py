@@ -43,6 +43,7 @@ class Beat:
     starts_late: bool = False  # the loop seems to have missed the start of this systole
     truncation: str = ""  # why it has no end-systole
     drift: float = 0.0  # how far the timing signal ends from where it began, as a share of this beat's stroke
+    mistimed: bool = False  # its R waves do not fall at end-diastole, and were passed over
     broken: bool = False  # some frame of it does not match its neighbour
     fault: str = ""  # why it is left out of the loop's mean
 
@@ -140,6 +141,9 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         r_waves = max(r_waves, r_waves + shifted_by, key=fullness)
     lost = frames(np.add(loop.attrs.get("lost_frames", []), shifted_by).ravel())
     references, waves = frames(at_rest), frames(r_waves)
+    # A scan that was gated by the pulse has triggers in mid-systole. They still give the heart rate.
+    mistimed = bool(closed and len(waves) and size[waves].mean() < size.max() - cycles.MISTIMED * np.ptp(size))
+    waves = waves[:0] if mistimed else waves
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
 
@@ -175,6 +179,7 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
             rr_interval=interval,
             starts_late=span.start == first and cycles.starts_late(span, clock, size),
             truncation=truncation,
+            mistimed=mistimed,
             broken=bool(((lost > span.start) & (lost <= span.stop)).any()),
             drift=span.complete * (size[span.stop] - size[span.start]) / max(np.ptp(size[run]), cycles.FAINTEST),
         )

@@ -14,6 +14,7 @@ REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of 
 # The rest are shares of the stroke, the range of the cavity's size.
 CONTRACTION = 0.4  # a smaller dip is not a systole
 FULL = 0.2  # how far one end-diastole can be below another
+MISTIMED = 0.3  # a whole loop that is this far from full at its R waves was triggered by something else
 LEVEL = 0.1  # sizes that differ by less are the same, for all that tracking can tell
 
 # A last step is from the end of ejection if it is slower than this share of the fastest. The share grows as the loop

@@ -61,6 +61,8 @@ def _timing_notes(beats: list[Beat], row: Mapping[str, float]) -> list[str]:
         "The cavity is far from its end-diastolic size where the beat starts. Check the R waves, or end_diastole=.": (
             not first.starts_full
         ),
+        "The cavity is far from full at the R waves, as when a scan is gated by the pulse, so end-diastole was found "
+        "from its size.": first.mistimed,
         "Some views end before the beat does, so their segments have no whole-beat peaks or timing.": any(
             (gap[-2] & ~gap[0]).any() for gap in gaps
         ),
