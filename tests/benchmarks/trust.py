@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 
 import xstrain
 from xstrain.coordinates import DIRECTIONS
-from xstrain.measures.trust import CORRELATIONS
+from xstrain.measures.uncertainty import CORRELATIONS
 from xstrain.phantom import HEARTS, random_heart, simulate
 from xstrain.tracking import calibration
 from xstrain.tracking.presets import PRESETS

@@ -5,7 +5,7 @@ from measures.analytic import END_SYSTOLE, INNER, OUTER, TIMES, anatomy, beat, m
 from scipy.integrate import quad
 
 from xstrain.measures import measure_view
-from xstrain.measures.trust import CORRELATIONS
+from xstrain.measures.uncertainty import CORRELATIONS
 
 ENDS = [0, END_SYSTOLE]
 VIEWS = {

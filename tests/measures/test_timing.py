@@ -311,12 +311,13 @@ def test_r_waves_move_with_the_origin_of_time(shift, waves_too):
     xr.testing.assert_allclose(*(each.drop_vars(["end_systole", "notes"]) for each in (row, expected)))
 
 
-def test_an_r_wave_in_a_half_empty_ventricle_is_passed_over_in_a_whole_loop_and_otherwise_noted():
+def test_an_r_wave_in_a_half_empty_ventricle_is_passed_over():
     pulse_gated = curves(contraction=lambda time: beat(time + 0.14)).assign_attrs(r_waves=[0, 0.81]).strain.indices()
     assert (pulse_gated.gcs, pulse_gated.heart_rate) == pytest.approx((-20, 60 / 0.81))
     assert "gated by the pulse" in pulse_gated.notes.item()
     partial = curves(TIMES[:30], whole_cycle=False).assign_attrs(r_waves=[0.18])
-    assert "far from its end-diastolic size" in partial.strain.indices().notes.item()
+    assert partial.strain.indices().gcs == pytest.approx(-20)
+    assert "far from its end-diastolic size" in curves().strain.indices(end_diastole=0.52).notes.item()
     assert "far from" not in curves().assign_attrs(r_waves=[0.04]).strain.indices().notes.item()
 
 

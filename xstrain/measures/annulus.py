@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.geometry.vectors import unit
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.frames import positions
 from xstrain.measures.regions import Regions
 from xstrain.schema import chamber_of
@@ -37,7 +37,7 @@ class AnnulusMeasure:
             hinges.append(weights * wall.measured / max(weights @ wall.measured, 1e-12))
         shares = np.mean(hinges, axis=0)
         self._nodes, self._shares = wall.nodes[shares > 0], shares[shares > 0]
-        self._known = min(seen) >= trust.ENOUGH / 2
+        self._known = min(seen) >= uncertainty.MIN_COVERAGE / 2
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
         return np.einsum("n,c,ncf->f", self._shares, self._axis, displacement[self._nodes])

@@ -11,7 +11,7 @@ import xarray as xr
 
 from xstrain.coordinates import UNCALIBRATED, units
 from xstrain.measures import cycles
-from xstrain.measures.strains import PACES, rebased
+from xstrain.measures.strains import TIMING_SIGNALS, rebased
 from xstrain.schema import chamber_of
 from xstrain.tracking.drift import without_drift
 
@@ -141,9 +141,8 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
         r_waves = max(r_waves, r_waves + shifted_by, key=fullness)
     lost = frames(np.add(loop.attrs.get("lost_frames", []), shifted_by).ravel())
     references, waves = frames(at_rest), frames(r_waves)
-    # A scan that was gated by the pulse has triggers in mid-systole. They still give the heart rate.
-    mistimed = bool(closed and len(waves) and size[waves].mean() < size.max() - cycles.MISTIMED * np.ptp(size))
-    waves = waves[:0] if mistimed else waves
+    mistimed = cycles.mistimed(size, waves)
+    waves = waves[:0] if mistimed else waves  # they still give the heart rate
     near = [frame for frame in references if (np.abs(waves - frame) <= 1).any()]
     marked = np.r_[frames(diastoles), near, waves].astype(int)
 
@@ -204,10 +203,12 @@ def timed_names(curves: xr.Dataset) -> list[str]:
     return [str(name) for name in curves.data_vars if "time" in curves.variables[name].dims]
 
 
-def pace_of(curves: xr.Dataset) -> xr.Dataset:
+def timing_signals(curves: xr.Dataset) -> xr.Dataset:
     """Only what beats are found from, for those who ask no more than when they are."""
-    has_signal = any(name in curves for name in PACES)
-    return curves.drop_vars([name for name in timed_names(curves) if name not in PACES]) if has_signal else curves
+    has_signal = any(name in curves for name in TIMING_SIGNALS)
+    return (
+        curves.drop_vars([name for name in timed_names(curves) if name not in TIMING_SIGNALS]) if has_signal else curves
+    )
 
 
 def timeless(curves: xr.Dataset, names: Collection[str] = CLOCK_ATTRS) -> xr.Dataset:
@@ -234,10 +235,10 @@ def _unit(loop: xr.Dataset, name: str) -> str:
 
 def _size(loop: xr.Dataset, values: Mapping[str, np.ndarray]) -> np.ndarray:
     """The timing signal: a curve in percent that is lowest at the ventricle's end-systole."""
-    for name in (*PACES, "circumferential", "longitudinal"):
+    for name in (*TIMING_SIGNALS, "circumferential", "longitudinal"):
         if name in values and _unit(loop, name) == "%" and np.isfinite(values[name]).any():
             return chamber_of(loop).systolic_sign * known_mean(values[name].reshape(len(values[name]), -1), axis=1)
-    for name in PACES:  # of a loop that has nothing but NaN
+    for name in TIMING_SIGNALS:  # of a loop that has nothing but NaN
         if name in values:
             return values[name]
     raise ValueError("Beats are found from 'cavity_change', or else from shortening, but this Dataset has neither.")
@@ -308,7 +309,7 @@ def _restarted(beat: Beat) -> Beat:
     changed = {}
     for name, values in beat.values.items():
         unit = beat.unit(name)
-        if unit == "1/s" and any(abs(beat.values[signal][0]) > 5 for signal in PACES if signal in beat.values):
+        if unit == "1/s" and any(abs(beat.values[signal][0]) > 5 for signal in TIMING_SIGNALS if signal in beat.values):
             raise ValueError("These rates are not counted from end-diastole. Take beats() or peaks() of the strain.")
         if unit == "%" and not beat.at_reference:
             values = rebased(name, values, values[0], definition or "lagrangian")

@@ -14,7 +14,7 @@ REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of 
 # The rest are shares of the stroke, the range of the cavity's size.
 CONTRACTION = 0.4  # a smaller dip is not a systole
 FULL = 0.2  # how far one end-diastole can be below another
-MISTIMED = 0.3  # a whole loop that is this far from full at its R waves was triggered by something else
+MISTIMED = 0.3  # a cavity that is this far from full at its R waves was triggered by something else
 LEVEL = 0.1  # sizes that differ by less are the same, for all that tracking can tell
 
 # A last step is from the end of ejection if it is slower than this share of the fastest. The share grows as the loop
@@ -84,6 +84,15 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
         if as_long and size[final.start] - size[last] < FULL * (size[final.start] - size[final.trough]):
             found[-1] = replace(final, complete=True)
     return found
+
+
+def mistimed(size: np.ndarray, r_waves: np.ndarray) -> bool:
+    """Whether these frames lie where the cavity is far from full, as the triggers of a scan gated by the pulse do."""
+    if not len(frames := np.unique(r_waves)):
+        return False
+    reach = int(np.diff(frames).max()) // 2 if len(frames) > 1 else len(size)
+    shortfall = [size[max(frame - reach, 0) : frame + reach + 1].max() - size[frame] for frame in frames]
+    return bool(np.mean(shortfall) > MISTIMED * np.ptp(size))
 
 
 def missed_end_systole(span: Span, times: np.ndarray, size: np.ndarray, shortest: float) -> str:

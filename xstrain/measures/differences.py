@@ -20,7 +20,7 @@ def stencils(positions: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray
     return sources, np.linalg.inv(powers)[:, :, 1] / reach
 
 
-class Deformation:
+class DeformationGradient:
     """The deformation gradient F = I + ∇u, at chosen nodes of a grid."""
 
     def __init__(self, shape: tuple[int, ...], axes: Sequence[np.ndarray], nodes: np.ndarray) -> None:

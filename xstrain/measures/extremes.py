@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 
 from xstrain.measures.beat import Beat, Times
-from xstrain.measures.clocks import mean_of
 from xstrain.measures.movement import slopes
+from xstrain.measures.resampling import mean_of
 from xstrain.measures.segments import curves_of
-from xstrain.measures.strains import BRIDGED, PACES
+from xstrain.measures.strains import BRIDGED, TIMING_SIGNALS
 from xstrain.measures.timing import each_loop, usable
 from xstrain.schema import chamber_of
 
@@ -63,7 +63,7 @@ def beat_peaks(beat: Beat) -> xr.Dataset:
     """The peaks of every curve of one beat."""
     result = {}
     for name, values in beat.values.items():
-        if name not in PACES and not name.endswith(BRIDGED):
+        if name not in TIMING_SIGNALS and not name.endswith(BRIDGED):
             dims = [dim for dim in beat.loop.variables[name].dims if dim != "time"]
             for suffix, (value, unit) in curve_peaks(beat, name, values).items():
                 result[f"{name}_{suffix}"] = xr.Variable(dims, value.reshape(values.shape[1:]), {"units": unit})

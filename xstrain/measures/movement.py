@@ -9,7 +9,7 @@ from xstrain.measures.beat import checked_times, timed_names
 from xstrain.measures.frames import checked_motion, measure
 from xstrain.measures.regions import Regions
 from xstrain.measures.segments import curves_of
-from xstrain.measures.strains import PACES
+from xstrain.measures.strains import TIMING_SIGNALS
 from xstrain.measures.timing_signal import timing_measures
 from xstrain.options import choose
 
@@ -39,7 +39,7 @@ def rates(result: xr.Dataset) -> xr.Dataset:
     checked_times(result)
     require_calibrated(result, ["time"], "A rate")
     curves = curves_of(result, "Strain rate")
-    changing = {name: rate(curves, name) for name in timed_names(curves) if name not in PACES}
+    changing = {name: rate(curves, name) for name in timed_names(curves) if name not in TIMING_SIGNALS}
     return curves.drop_vars([name for name in curves if str(name).endswith("_uncertainty")]).assign(changing)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.atrium import FUSED
 from xstrain.measures.beat import NO_BEAT, Beat
 from xstrain.measures.beat_row import constant_arrays, lacks_roof
@@ -39,11 +39,11 @@ def _coverage_notes(loop: xr.Dataset, share: float) -> tuple[str, str]:
         name + BRIDGED in loop and np.isfinite(loop.variables[name + BRIDGED].values).any() for name in DIRECTIONS
     )
     remedy = "Look at the tracking: retrace the wall, or pass accept= with the segments that follow it."
-    if bridges and share < trust.MIN_BRIDGED_COVERAGE:
+    if bridges and share < uncertainty.MIN_BRIDGED_COVERAGE:
         return f"Only {share:.0%} of the wall was measured, too little for global strain. {remedy}", ""
-    if not bridges and measured_share(weight, coverage).sum() < trust.ENOUGH * weight.sum():
+    if not bridges and measured_share(weight, coverage).sum() < uncertainty.MIN_COVERAGE * weight.sum():
         return f"Less than half of the wall lies in segments that were measured. {remedy}", ""
-    lost = loop.variables["segment"].values[(weight > 0) & (coverage < trust.ENOUGH)].tolist()
+    lost = loop.variables["segment"].values[(weight > 0) & (coverage < uncertainty.MIN_COVERAGE)].tolist()
     if share >= NEARLY_WHOLE and not lost:
         return "", ""
     where = f", mostly in {numbered('segment', lost)}," if lost and "model" in loop.attrs else ""

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import space_dims
-from xstrain.measures.differences import Deformation
+from xstrain.measures.differences import DeformationGradient
 from xstrain.measures.frames import checked_motion, grid_dims
 from xstrain.measures.strains import DEFINITIONS, PRINCIPAL, cauchy_green, principal_stretches, strain_names, strains
 from xstrain.options import choose
@@ -113,7 +113,7 @@ def _frame(
     definition: str,
 ) -> list[np.ndarray]:
     """Each result as (node, ...)."""
-    gradient = Deformation(where.shape, axes, np.flatnonzero(where))(field)
+    gradient = DeformationGradient(where.shape, axes, np.flatnonzero(where))(field)
     stretches, vectors = principal_stretches(gradient)
     return [
         gradient.transpose(2, 0, 1),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.strains import BRIDGED
 from xstrain.options import choose
 
@@ -48,7 +48,7 @@ def global_mean(arrays: Arrays, name: str) -> np.ndarray:
 
 def global_sd(arrays: Arrays, name: str, attrs: Mapping[Any, Any]) -> np.ndarray:
     """The uncertainty of `global_mean`."""
-    return trust.global_uncertainty(_weighted(arrays, name, "_uncertainty"), name, attrs)
+    return uncertainty.global_uncertainty(_weighted(arrays, name, "_uncertainty"), name, attrs)
 
 
 def global_quality(arrays: Arrays) -> dict[str, np.ndarray]:
@@ -67,7 +67,7 @@ def weights(arrays: Arrays, name: str = "") -> tuple[np.ndarray, np.ndarray]:
 
 def measured_share(weight: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     """Each segment's share of the wall that counts as measured."""
-    return np.where(coverage >= trust.ENOUGH, weight * coverage, 0)
+    return np.where(coverage >= uncertainty.MIN_COVERAGE, weight * coverage, 0)
 
 
 def measured_names(segments: xr.Dataset) -> list[str]:
@@ -105,12 +105,14 @@ def _weighted(arrays: Arrays, name: str, suffix: str) -> np.ndarray:
     def total(shares: np.ndarray) -> np.ndarray:
         return shares.sum(axis=-1, keepdims=True).clip(1e-12)
 
-    influence = trust.influence(weight, used)
+    influence = uncertainty.influence(weight, used)
     terms = np.where(used > 0, values, 0) * influence / total(influence)
-    terms = np.where(total(used) >= trust.ENOUGH * total(weight), terms, np.nan)
+    terms = np.where(total(used) >= uncertainty.MIN_COVERAGE * total(weight), terms, np.nan)
     if (bridged := arrays.get(name + BRIDGED + suffix)) is None:
         return terms
     whole = np.where(weight > 0, np.where(coverage < 1, bridged, values), 0) * weight / total(weight)
     # Subjects that were joined may not all be bridged.
     bridges = np.isfinite(whole).all(axis=-1, keepdims=True)
-    return np.where(bridges & (total(weight * coverage) >= trust.MIN_BRIDGED_COVERAGE * total(weight)), whole, terms)
+    return np.where(
+        bridges & (total(weight * coverage) >= uncertainty.MIN_BRIDGED_COVERAGE * total(weight)), whole, terms
+    )

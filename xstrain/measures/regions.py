@@ -8,8 +8,8 @@ from xstrain.coordinates import grid_of
 from xstrain.geometry import segment_map, segment_names
 from xstrain.geometry.terms import LAYERS
 from xstrain.grid import Grid
-from xstrain.measures import trust
-from xstrain.measures.differences import Deformation
+from xstrain.measures import uncertainty
+from xstrain.measures.differences import DeformationGradient
 from xstrain.measures.frames import at_nodes, grid_dims, on_grid
 from xstrain.schema import chamber_of
 
@@ -53,15 +53,15 @@ class Regions:
         """A variable of the anatomy at the nodes, as (..., node)."""
         return at_nodes(self.anatomy, name, self.nodes)
 
-    def deformation(self) -> Deformation:
+    def deformation(self) -> DeformationGradient:
         """What takes F at the nodes from a frame."""
         shape = tuple(self.anatomy.sizes[dim] for dim in grid_dims(self.anatomy))
-        return Deformation(shape, grid_of(self.anatomy).axes(), self.nodes)
+        return DeformationGradient(shape, grid_of(self.anatomy).axes(), self.nodes)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """From (node, ...) to (segment, ...), over the measured nodes. A segment with too few of them is NaN."""
         means = self._seen @ values
-        means[self.coverage < trust.ENOUGH] = np.nan
+        means[self.coverage < uncertainty.MIN_COVERAGE] = np.nan
         return means
 
     def whole_mean(self, values: np.ndarray) -> np.ndarray:

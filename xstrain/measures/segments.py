@@ -9,7 +9,7 @@ import xarray as xr
 from xstrain.coordinates import DIRECTIONS
 from xstrain.geometry import segment_map
 from xstrain.geometry.terms import LAYERS, MODELS
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.frames import FrameMeasure, checked_motion, measure, with_notes
 from xstrain.measures.limits import NO_LONG_AXIS, has_thick_slices
 from xstrain.measures.pooling import as_list, pooled, segment_numbers
@@ -176,7 +176,7 @@ class StrainMeasure:
             strains, basis=basis, directions=self._directions, definition=definition, extras=include
         )
         self._names = strain_names(anatomy.sizes["component"], self._directions, include)
-        bridges = trust.can_bridge(anatomy) and not regions.measured.all()
+        bridges = uncertainty.can_bridge(anatomy) and not regions.measured.all()
         self._bridged = [name for name in self._names if bridges and name in (*DIRECTIONS, "area")]
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
@@ -192,7 +192,7 @@ class StrainMeasure:
             for name, variance in zip(self._directions, regions["uncertainty"] ** 2, strict=True):
                 result[f"{name}_uncertainty"] = np.sqrt(regions.mean(variance))
                 if self._bridged:
-                    spread = trust.bridged_uncertainty(regions.whole_mean(variance), regions.coverage, name)
+                    spread = uncertainty.bridged_uncertainty(regions.whole_mean(variance), regions.coverage, name)
                     result[f"{name}{BRIDGED}_uncertainty"] = spread
         if has_thick_slices(regions.anatomy):
             result |= {name: np.nan * result[name] for name in result if "longitudinal" in name or "area" in name}

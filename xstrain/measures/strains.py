@@ -7,7 +7,7 @@ import numpy as np
 
 from xstrain.coordinates import DIRECTIONS
 
-PACES = ("wall_change", "cavity_change")  # beats are found from the first of these that a measure carries
+TIMING_SIGNALS = ("wall_change", "cavity_change")  # beats are found from the first of these that a measure carries
 BRIDGED = "_bridged"  # the suffix of a strain over whole segments, their unmeasured wall included
 PRINCIPAL = {2: ("maximum", "minimum"), 3: ("maximum", "middle", "minimum")}
 EXTRAS = ("shear", "principal", "area")
@@ -49,9 +49,9 @@ def strain_names(ndim: int, directions: Sequence[str], extras: Collection[str]) 
 def rebased(name: str, strain: np.ndarray, start: np.ndarray, definition: str) -> np.ndarray:
     """A strain in percent, counted from the state in which it is `start`. Shears and principal strains cannot be."""
     name = name.removesuffix(BRIDGED)
-    if name not in (*DIRECTIONS, "area", *PACES):
+    if name not in (*DIRECTIONS, "area", *TIMING_SIGNALS):
         return strain * np.nan
-    if definition == "natural" and name not in PACES:
+    if definition == "natural" and name not in TIMING_SIGNALS:
         return strain - start
     return (strain - start) / (1 + start / (50 if definition == "green" and name in DIRECTIONS else 100))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -21,7 +21,7 @@ from xstrain.measures.pooling import DESCRIPTORS, as_list, global_quality, witho
 from xstrain.measures.regions import Regions
 from xstrain.measures.rhythm import numbered, reviewed
 from xstrain.measures.segments import StrainMeasure, accepting, division, shown
-from xstrain.measures.strains import PACES
+from xstrain.measures.strains import TIMING_SIGNALS
 from xstrain.measures.thickness import MeanThicknessMeasure
 from xstrain.measures.timing import counted, each_loop, instant, loop_dims
 from xstrain.measures.timing_signal import timing_measures
@@ -168,7 +168,9 @@ def measure_view(
     used, discs = counted(beats), None
     if "discs" in curves and any(np.isfinite(row.get(name, np.nan)) for name in ("stroke_volume", "la_maximum_volume")):
         discs = known_mean(np.array([[b.values["discs"][0], b.at_end_systole(b.values["discs"])] for b in used]))
-    kept = [name for name in curves if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *PACES, "whole_cycle"))]
+    kept = [
+        name for name in curves if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *TIMING_SIGNALS, "whole_cycle"))
+    ]
     return MeasuredView(
         shown(timeless(curves[kept], [INDEX_NOTES])),
         row,
@@ -177,11 +179,6 @@ def measure_view(
         discs,
         mean_row([segment_times_to_peak(beat) for beat in used] or [{}]),
     )
-
-
-def curves_and_indices(motion: xr.Dataset, **options: Any) -> tuple[xr.Dataset, xr.Dataset]:
-    """The curves and indices of `measure_view`."""
-    return measure_view(motion, **options)[:2]
 
 
 def _curves(

@@ -5,7 +5,7 @@ import xarray as xr
 
 from xstrain.coordinates import grid_of, require_calibrated, space_dims
 from xstrain.geometry.terms import MODELS
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.beat import Beat, Times, known_mean
 from xstrain.measures.cavity import determinant
 from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure
@@ -56,7 +56,7 @@ def wall_thickness(
     curves = measure(motion, measures)
     if "time" in curves.dims:
         curves = curves.assign(each_loop(curves, _at_the_ends, end_systole, end_diastole).data_vars)
-    measured = curves["coverage"] >= trust.ENOUGH
+    measured = curves["coverage"] >= uncertainty.MIN_COVERAGE
     tracked = ["thickness", "thickening", "end_systolic_thickness", "systolic_thickening"]
     curves = curves.assign({name: curves[name].where(measured) for name in tracked if name in curves})
     return curves if model else curves.isel(segment=0, drop=True)
@@ -101,7 +101,7 @@ class MeanThicknessMeasure(ThicknessMeasure):
         self._segments = (midwall.numbers != 17) & (model is not None) if model in (17, None) else midwall.numbers > 0
         weights = midwall.node_weights * ~(midwall["height"] > 1)
         self._mean_at_rest = np.average(self._rest, weights=weights)
-        self._weights = weights * (midwall.measured | trust.can_bridge(anatomy))
+        self._weights = weights * (midwall.measured | uncertainty.can_bridge(anatomy))
 
     def read(self, displacement: np.ndarray) -> np.ndarray:
         thickness = self.at_nodes(displacement)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from xstrain.measures.beat import NO_BEAT, Beat, Times, pace_of, split, timed_names, timeless
-from xstrain.measures.clocks import as_loop, averaged
+from xstrain.measures.beat import NO_BEAT, Beat, Times, split, timed_names, timeless, timing_signals
 from xstrain.measures.frames import joined
+from xstrain.measures.resampling import as_loop, averaged
 from xstrain.measures.rhythm import judged
 from xstrain.measures.segments import curves_of
 
@@ -37,7 +37,7 @@ def end_systole(result: xr.Dataset) -> xr.DataArray:
     def first(loop: xr.Dataset, found: list[Beat]) -> xr.Dataset:
         return xr.Dataset({"end_systole": instant(loop, found[0]) if found else xr.Variable((), np.nan)})
 
-    return each_loop(pace_of(curves_of(result, "End-systole")), first)["end_systole"]
+    return each_loop(timing_signals(curves_of(result, "End-systole")), first)["end_systole"]
 
 
 def beats(

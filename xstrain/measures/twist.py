@@ -11,11 +11,11 @@ from xstrain.coordinates import UNCALIBRATED, space_dims, units
 from xstrain.geometry.terms import LEVELS
 from xstrain.geometry.vectors import dot, unit
 from xstrain.measures.annulus import towards_apex
-from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import checked_motion, grid_dims, measure, positions, with_notes
 from xstrain.measures.limits import NO_TWIST, is_tracked_cine
 from xstrain.measures.movement import with_velocities
 from xstrain.measures.regions import Regions
+from xstrain.measures.resampling import on_one_clock
 from xstrain.measures.timing import one_beat
 from xstrain.measures.timing_signal import timing_measures
 from xstrain.schema import is_stack

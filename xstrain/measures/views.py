@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.beat import Beat, timeless
-from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.frames import with_notes
 from xstrain.measures.pooling import global_quality, measured_names, measured_share, weights
+from xstrain.measures.resampling import on_one_clock
 from xstrain.measures.segments import ahasegments
 from xstrain.measures.strains import BRIDGED
 from xstrain.measures.timing import loop_dims, one_beat
@@ -107,7 +107,7 @@ def _measured_beat(segments: xr.Dataset) -> Beat:
     coverage = float(
         global_quality({name: segments[name].values for name in ("weight", "coverage", "quality")})["coverage"]
     )
-    if coverage < trust.MIN_BRIDGED_COVERAGE:
+    if coverage < uncertainty.MIN_BRIDGED_COVERAGE:
         raise ValueError(f"Only {coverage:.0%} of its wall was measured.")
     return one_beat(segments, "Merging views")
 

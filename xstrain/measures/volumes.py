@@ -7,14 +7,14 @@ import xarray as xr
 
 from xstrain.coordinates import grid_of, require_calibrated, space_dims
 from xstrain.grid import Grid
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.beat import Beat, Times, known_mean
 from xstrain.measures.cavity import CavityMeasure, CavitySurface
-from xstrain.measures.clocks import on_one_clock
 from xstrain.measures.definitions import described
 from xstrain.measures.discs import DISCS, disc_diameters, disc_volume, nears_edge
 from xstrain.measures.frames import FrameMeasure, checked_motion, has_spacing, measure, on_grid, with_notes
 from xstrain.measures.limits import LARGEST_VOLUME, possible
+from xstrain.measures.resampling import on_one_clock
 from xstrain.measures.timing import counted, each_loop, one_beat
 from xstrain.measures.timing_signal import WELL_OUTLINED, endocardial_coverage, fallback_timing
 from xstrain.schema import APICAL_VIEWS, chamber_of, is_stack
@@ -134,7 +134,7 @@ def size_notes(loop: xr.Dataset) -> list[str]:
     share, sizes = float(loop.variables["endocardial_coverage"]), [loop.variables.get(name) for name in _SIZES]
     unknown = any(np.isnan(size.values).all() for size in sizes if size is not None and "segment" not in size.dims)
     if share < WELL_OUTLINED and unknown:
-        need = f"{WELL_OUTLINED:.0%} of the endocardium, or {trust.ENOUGH:.0%} where the method bridges the rest"
+        need = f"{WELL_OUTLINED:.0%} of the endocardium, or {uncertainty.MIN_COVERAGE:.0%} where the rest is bridged"
         return [f"Cavity size and ejection need {need}; {int(100 * share)}% was measured."]
     if share < WELL_OUTLINED:
         return [f"Only {int(100 * share)}% of the endocardium was measured: check the outline before using volumes."]
@@ -181,7 +181,9 @@ class SizeMeasure(CavityMeasure):
             self._valve = surface.opening & ~(grid.sample(on_grid(anatomy, "height"), surface.vertices) > 0.5)
             cropped |= _is_cut_off(anatomy, surface, self._valve)
         self._cropped, self._coverage = cropped, coverage if self.surfaces else 0.0
-        self._trusted = not cropped and self._coverage >= (trust.ENOUGH if trust.can_bridge(anatomy) else WELL_OUTLINED)
+        self._trusted = not cropped and self._coverage >= (
+            uncertainty.MIN_COVERAGE if uncertainty.can_bridge(anatomy) else WELL_OUTLINED
+        )
 
         self._depth = 1.0 if self._solid else 0.0  # what turns a size into a volume, where anything does
         if self._stack and len(slices := anatomy.variables["z"].values) > 1:

@@ -6,7 +6,7 @@ import xarray as xr
 import xstrain
 from xstrain import geometry, measures
 from xstrain.coordinates import DIRECTIONS
-from xstrain.measures.clocks import averaged, resampled
+from xstrain.measures.resampling import averaged, resampled
 from xstrain.measures.timing import instant
 from xstrain.options import choose
 from xstrain.plot import colours, inputs

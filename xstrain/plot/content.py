@@ -11,7 +11,7 @@ from markupsafe import Markup
 import xstrain
 from xstrain import measures
 from xstrain.measures.frames import whole_cycles
-from xstrain.measures.summary import curves_and_indices
+from xstrain.measures.summary import measure_view
 from xstrain.plot import charts, inputs, playback, tables
 from xstrain.plot.computing import computed
 from xstrain.plot.panels import Panel, panels_of
@@ -69,7 +69,7 @@ class Content:
         (motion,) = computed(inputs.one_motion(result))
         if "wall" not in motion and sequence is None:
             raise ValueError("There is nothing to show. Pass the sequence, or track with an anatomy.")
-        strains, row = curves_and_indices(motion, **options) if "wall" in motion else (None, xr.Dataset())
+        strains, row = measure_view(motion, **options)[:2] if "wall" in motion else (None, xr.Dataset())
         return cls({"motion": TrackedView(motion, sequence, strains)}, row.assign(tracking=_tracking(motion)))
 
     def page(self, editable: tuple[str, ...] = ()) -> Markup:

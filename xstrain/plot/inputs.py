@@ -9,10 +9,10 @@ import xarray as xr
 import xstrain
 from xstrain import measures
 from xstrain.coordinates import DIRECTIONS, units
-from xstrain.measures.beat import Beat, pace_of, split
-from xstrain.measures.differences import Deformation
+from xstrain.measures.beat import Beat, split, timing_signals
+from xstrain.measures.differences import DeformationGradient
 from xstrain.measures.frames import at_nodes
-from xstrain.measures.strains import PACES, strains
+from xstrain.measures.strains import TIMING_SIGNALS, strains
 from xstrain.measures.timing import loop_dims
 from xstrain.options import choose
 from xstrain.plot.computing import computed, progress
@@ -147,19 +147,23 @@ def end_systole(result: xr.Dataset) -> float:
     """End-systole on the time or phase axis, or NaN where these curves do not show it."""
     if clock_of(result) == "phase":
         return xstrain.population.END_SYSTOLE
-    return float(measures.end_systole(result)) if any(name in result for name in (*PACES, "end_systole")) else np.nan
+    return (
+        float(measures.end_systole(result))
+        if any(name in result for name in (*TIMING_SIGNALS, "end_systole"))
+        else np.nan
+    )
 
 
 def beats_of(curves: xr.Dataset) -> list[Beat]:
     """The beats of one heart's curves in time that show an end-systole."""
-    if clock_of(curves) != "time" or not {*PACES, "end_systole"} & set(curves):
+    if clock_of(curves) != "time" or not {*TIMING_SIGNALS, "end_systole"} & set(curves):
         return []
     return [beat for beat in split(curves.squeeze(loop_dims(curves))) if np.isfinite(beat.end_systole)]
 
 
 def drawn_off_diastole(curves: xr.Dataset) -> bool:
     """Whether the reference frame, from which curves count, starts none of their beats."""
-    beats = beats_of(pace_of(curves))
+    beats = beats_of(timing_signals(curves))
     return bool(beats) and not any(beat.at_reference for beat in beats)
 
 
@@ -167,6 +171,8 @@ def strain_at(motion: xr.Dataset, direction: str, nodes: np.ndarray) -> np.ndarr
     """One strain at flat indices of a checked motion, as (time, node). `tensor` would also solve for the rest."""
     space = list(motion.indexes["component"])
     displacement = motion["displacement"].values
-    deformation = Deformation(displacement.shape[1:-1], [motion[dim].values.astype(float) for dim in space], nodes)
+    deformation = DeformationGradient(
+        displacement.shape[1:-1], [motion[dim].values.astype(float) for dim in space], nodes
+    )
     basis = at_nodes(motion[["basis"]].sel(direction=[direction]), "basis", nodes)
     return np.stack([strains(deformation(u), basis, [direction], "lagrangian", ())[direction] for u in displacement])

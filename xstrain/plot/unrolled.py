@@ -10,7 +10,7 @@ from scipy import sparse
 from xstrain import geometry
 from xstrain.geometry.orientation import LEFT_WALL
 from xstrain.geometry.terms import LEVELS
-from xstrain.measures import trust
+from xstrain.measures import uncertainty
 from xstrain.measures.frames import at_nodes, checked_motion
 from xstrain.options import choose
 from xstrain.plot import colours, figures, inputs, style
@@ -74,7 +74,7 @@ def mmode(
         (used, (range(len(rows)), rows)), (len(rows), ROWS)
     )
     counted, whole = np.bincount(rows, used, ROWS), np.bincount(rows, weights, ROWS)
-    values = sums / np.where((counted > 0) & (counted >= trust.ENOUGH * whole), counted, np.nan)
+    values = sums / np.where((counted > 0) & (counted >= uncertainty.MIN_COVERAGE * whole), counted, np.nan)
 
     name = inputs.name_of(variable)
     times = motion["time"].values

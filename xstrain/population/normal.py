@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from xstrain.measures.strains import BRIDGED, PACES
+from xstrain.measures.strains import BRIDGED, TIMING_SIGNALS
 from xstrain.measures.views import require_alike
 from xstrain.population.phase import END_SYSTOLE, align, phased
 
@@ -155,7 +155,7 @@ def curve_names(cohort: xr.Dataset) -> list[str]:
     if cohort.sizes["subject"] < FEWEST_SUBJECTS:
         raise ValueError(f"This needs at least {FEWEST_SUBJECTS} subjects, not {cohort.sizes['subject']}.")
     names = (str(name) for name, curve in cohort.items() if "phase" in curve.dims)
-    return [name for name in names if name not in PACES and not name.endswith(BRIDGED)]
+    return [name for name in names if name not in TIMING_SIGNALS and not name.endswith(BRIDGED)]
 
 
 def _matched(normal: xr.Dataset, patient: xr.Dataset) -> xr.Dataset:

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from xstrain.coordinates import UNCALIBRATED, units
-from xstrain.measures.beat import pace_of, split
-from xstrain.measures.clocks import resampled, retimed
+from xstrain.measures.beat import split, timing_signals
+from xstrain.measures.resampling import resampled, retimed
 from xstrain.measures.segments import curves_of
 from xstrain.measures.timing import loop_dims, one_beat, separable, usable
 from xstrain.measures.views import require_alike
@@ -121,7 +121,7 @@ def on_clock(phase_curves: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
     loop = curves_of(result, "Phase").compute()
     if extra := loop_dims(loop):
         raise ValueError(f"Each loop has its own clock; select one along {extra[0]!r}.")
-    beats, times = usable(split(pace_of(loop))), loop["time"].values
+    beats, times = usable(split(timing_signals(loop))), loop["time"].values
     length = times[-1] - times[0] + np.median(np.diff(times))
     phases = np.full(len(times), np.nan)
     for beat in beats:

@@ -1,4 +1,4 @@
-"""Put beats on other clocks, and average them."""
+"""Resample beats at other times, and average them."""
 
 from collections.abc import Sequence
 

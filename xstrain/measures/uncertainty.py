@@ -8,7 +8,7 @@ import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS
 
-ENOUGH = 0.5  # the share of a region's wall that must be measured for it to be reported
+MIN_COVERAGE = 0.5  # the share of a region's wall that must be measured for it to be reported
 MIN_BRIDGED_COVERAGE = 0.25  # the same for a global value, where the tracker carries the rest of the wall along
 BRIDGING_ERROR = {"radial": 30.0, "circumferential": 8.0, "longitudinal": 8.0}  # points, in a wholly unseen segment
 _LEAST_INFLUENCE = 1e-6  # of a segment that is only just measured
@@ -33,9 +33,9 @@ def can_bridge(motion: xr.Dataset) -> bool:
 def influence(weight: np.ndarray, used: np.ndarray) -> np.ndarray:
     """What a segment counts for in a mean of the measured wall, from its share of the wall and the part that is used.
 
-    It fades out towards `ENOUGH`, so that the value does not jump when a small change of tracing drops a segment.
+    It fades out towards `MIN_COVERAGE`, so that the value does not jump when a small change of tracing drops a segment.
     """
-    return np.maximum(used - ENOUGH * weight, _LEAST_INFLUENCE * used) / (1 - ENOUGH)
+    return np.maximum(used - MIN_COVERAGE * weight, _LEAST_INFLUENCE * used) / (1 - MIN_COVERAGE)
 
 
 def bridged_uncertainty(mean_square: np.ndarray, coverage: np.ndarray, direction: str) -> np.ndarray:
