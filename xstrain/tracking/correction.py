@@ -14,15 +14,10 @@ from scipy.spatial import KDTree
 from xstrain.grid import Grid
 from xstrain.registration import folds
 from xstrain.registration.metrics.surface import SurfaceDistance
-from xstrain.registration.optimisers.gauss_newton import WallSolver, WallWeights
-from xstrain.registration.regularisers.strain import StrainGradient, StrainWeights
-from xstrain.registration.transforms.wall import WallSpline
 from xstrain.threads import serial_blas
 from xstrain.tracking.loop import ImageLoop
 from xstrain.tracking.region import WallRegion
 
-KNOTS, STIFFNESS = {2: 9, 3: 12}, {2: 2.5, 3: 3}  # mm, by the number of dims
-ALONG, ACROSS = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
 ITERATIONS, CG_ITERATIONS = 12, 10
 TOLERANCE = 0.3  # mm. No tracing is finer, and chasing less would bend the middle of a well-tracked wall.
 CONTRACTED = 0.7  # of the largest excursion: the least that the second tracing's frame must have
@@ -89,9 +84,7 @@ def _shares(moves: list[np.ndarray], frame: int) -> np.ndarray:
 @serial_blas()
 def _change(region: WallRegion, boundary: WallBoundary, move: np.ndarray, target: WallBoundary) -> np.ndarray:
     """Iterated closest points, each face to its own kind. A face that the target lacks is free."""
-    grid, axes = region.grid, region.grid.ndim
-    strain = StrainGradient(STIFFNESS[axes], ALONG, ACROSS)
-    solver = WallSolver(WallWeights(grid, region.wall, region.normals, region.wall), WallSpline(KNOTS[axes]), (strain,))
+    grid, axes, solver = region.grid, region.grid.ndim, region.smooth_solver()
     closest = KDTree(np.column_stack([target.points, _APART * target.faces]))
     matched = np.isin(boundary.faces, target.faces)
     weights = matched * (axes * solver.wall.sum() / max(matched.sum(), 1))  # in all, as much as images would weigh

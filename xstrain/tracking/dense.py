@@ -1,6 +1,7 @@
 """Track with a dense method: register pairs of whole frames independently, then compose their fields."""
 
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from xstrain.registration import correlation, fields, folds
 from xstrain.registration.base import DenseOptimiser, ImagePair, Method, Registration
 from xstrain.registration.harmonic_phase import Harp
 from xstrain.threads import serial_blas
-from xstrain.tracking import drift
+from xstrain.tracking import drift, quality
 from xstrain.tracking.drift import Drift
 from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
+from xstrain.tracking.quality import PairCorrelations
 from xstrain.tracking.region import WallRegion
 
 Pairs = Literal["consecutive", "direct"]
@@ -37,14 +39,6 @@ class DenseTrajectories(NamedTuple):
     drift: Any = None
 
 
-class Correlations(NamedTuple):
-    """Along each node's trajectory so far: the sum of the pairs' correlations, and the worst; and each pair's mean."""
-
-    total: Any = 0.0
-    worst: Any = 1.0
-    means: tuple[float, ...] = ()
-
-
 class DenseTracker:
     """The `Tracker` of the dense methods, at the nodes of `grid`. Without a `region`, all tissue counts."""
 
@@ -60,7 +54,7 @@ class DenseTracker:
         loop, run, chain = self.loop, self.loop.schedule, self.loop.pairs()
         steps = run.map(_registered, [self._task(*pair) for pair in chain])
         self._led_to: dict[int, Any] = {}  # the registration that led to each frame
-        moved, self._correlations = {loop.reference: run.call(fields.zero, self._nodes)}, Correlations()
+        moved, self._correlations = {loop.reference: run.call(fields.zero, self._nodes)}, PairCorrelations()
         for (source, target), step in zip(chain, steps, strict=True):
             if self.pairs == "direct" and source != loop.reference:
                 task = self._task(loop.reference, target)
@@ -83,7 +77,11 @@ class DenseTracker:
 
     def assess(self, trajectories: DenseTrajectories) -> Arrays:
         loop, run = self.loop, self.loop.schedule
-        scores = run.call(_quality, self._correlations, self._pixels, loop.view, self._nodes)
+        moved = trajectories.fields
+        extremes = [reduce(partial(run.call, _larger, self._region), moved), moved[0 if loop.reference else -1]]
+        scores = run.call(
+            quality.of_fields, self._nodes, self._region, self._correlations, extremes, trajectories.drift
+        )
         of_frames = run.call(_frame_quality, self._correlations, tuple(self._led_to))
         arrays = {
             "quality": run.array(scores, self.grid.shape, "f4"),
@@ -142,7 +140,7 @@ def _advanced(grid: Grid, displacement: np.ndarray, pair: RegisteredPair) -> np.
 
 
 def _summed(
-    sums: Correlations,
+    sums: PairCorrelations,
     grid: Grid,
     region: WallRegion | None,
     pair: RegisteredPair,
@@ -150,25 +148,25 @@ def _summed(
     after: np.ndarray,
     pixels: Grid,
     view: np.ndarray,
-) -> Correlations:
-    match = pair.windows.warp(pair.correlation, before, grid) * correlation.visible(pixels, view, grid, after)
-    mean = float(np.average(match, weights=None if region is None else region.wall + 1e-9))
-    return Correlations(sums.total + match, np.minimum(sums.worst, match), (*sums.means, mean))
+) -> PairCorrelations:
+    in_view = np.minimum(*(correlation.visible(pixels, view, grid, field) for field in (before, after)))
+    found = pair.windows.warp(pair.correlation, before, grid)
+    return sums.with_pair(grid, None if region is None else region.wall, found, in_view)
 
 
-def _quality(sums: Correlations, pixels: Grid, view: np.ndarray, grid: Grid) -> np.ndarray:
-    in_view = correlation.visible(pixels, view, grid, fields.zero(grid))
-    return np.minimum(sums.total / len(sums.means), 2 * sums.worst) * in_view
+def _larger(region: WallRegion | None, *candidates: np.ndarray) -> np.ndarray:
+    """The field that moves the wall most."""
+    return max(candidates, key=lambda field: np.sum((1 if region is None else region.wall[..., None]) * field**2))
 
 
-def _frame_quality(sums: Correlations, frames: tuple[int, ...]) -> np.ndarray:
+def _frame_quality(sums: PairCorrelations, frames: tuple[int, ...]) -> np.ndarray:
     scores = np.ones(len(frames) + 1)
     scores[list(frames)] = sums.means
     return scores
 
 
-def _probes(sums: Correlations, region: WallRegion | None) -> np.ndarray:
-    weight = np.minimum(sums.total / len(sums.means), 2 * sums.worst) if region is None else region.wall
+def _probes(sums: PairCorrelations, region: WallRegion | None) -> np.ndarray:
+    weight = sums.support if region is None else region.wall
     nodes = np.flatnonzero(weight >= weight.max() / 2)
     return nodes[:: len(nodes) // _PROBES + 1]
 

@@ -9,8 +9,12 @@ from scipy.special import ndtri
 
 from xstrain.coordinates import grid_of
 from xstrain.grid import Grid, as_float32
+from xstrain.registration.optimisers.gauss_newton import WallSolver, WallWeights
+from xstrain.registration.regularisers.strain import StrainGradient, StrainWeights
+from xstrain.registration.transforms.wall import WallSpline
 
 FADE = 2.0  # mm over which a band ends at its sides: about the error of a tracing
+KNOTS, STIFFNESS = {2: 9, 3: 12}, {2: 2.5, 3: 3}  # mm, by the number of dims: those of `smooth_solver`
 _REACH = 8.0  # mm of blur, under which the wall shows how far off its base is
 _TINY = np.float32(1e-12)
 
@@ -49,6 +53,13 @@ class WallRegion:
         """In percent, as (point, direction), from deformation gradients (point, reference axis, component)."""
         nearest = self.grid.index(points).round().astype(int).clip(0, np.subtract(self.grid.shape, 1))
         return 100 * (np.linalg.norm(self.basis[*nearest.T] @ deformation, axis=-1) - 1)
+
+    def smooth_solver(self) -> WallSolver:
+        """A solver for smooth deformations of this wall that needs no images, and so suits every modality."""
+        along, across = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
+        strain = StrainGradient(STIFFNESS[self.grid.ndim], along, across)
+        weights = WallWeights(self.grid, self.wall, self.normals, band=self.wall)
+        return WallSolver(weights, WallSpline(KNOTS[self.grid.ndim]), (strain,))
 
     def band(self, inner: float, outer: float, base: float) -> np.ndarray:
         """How much each cell counts, for lying within these distances of the endocardium, epicardium and base.
