@@ -57,5 +57,12 @@ def spans_beats(times: np.ndarray, r_waves: Sequence[float]) -> bool:
     return bool((np.abs(times[-1] + step - times[0] - beats) < 1.05 * step).any())
 
 
+def count_beats(size: np.ndarray) -> int:
+    """About how many beats a curve of the wall's size holds: its strongest frequency, and 1 for part of a beat."""
+    detrended = size - np.linspace(size[0], size[-1], len(size))
+    amplitudes = np.abs(np.fft.rfft(detrended))[1 : len(size) // (2 * MIN_FRAMES) + 1]
+    return 1 + int(amplitudes.argmax()) if len(amplitudes) else 1
+
+
 def _rms(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.square(vectors).sum(axis=-1).mean(axis=-1))

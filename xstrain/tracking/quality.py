@@ -41,7 +41,7 @@ def combined(
         The root of the correlation between aligned frames, which is one frame's correlation with the true pattern,
         times the share that stays in view.
     worst_share
-        The worst pair's correlation over the mean.
+        The correlation of a beat's worst pair, over the mean.
     shadow
         The share of the wall nearby that is noise.
     drift
@@ -73,15 +73,21 @@ def of_patches(
     correlation: np.ndarray,
     peak: np.ndarray,
     drift: np.ndarray,
+    beats: int,
 ) -> np.ndarray:
     """The quality on the spline's tiles.
 
-    `in_view` and `correlations` are (pair, patch), and `correlation` is their mean. `peak` is the most displaced pose,
-    and `drift` its strains along the wall, on the tiles.
+    `in_view` and `correlations` are (pair, patch) in order of time, and `correlation` is their mean. `peak` is the
+    most displaced pose, and `drift` the drift's strains along the wall, on the tiles.
     """
     pool, stays = solver.spline.pool, in_view.min(axis=0)
-    batches = np.array_split(correlations, len(correlations) // _BATCH + 1)
-    worst = reduce(np.minimum, (pool(batch.T, solver.band * stays, SEGMENT).min(axis=-1) for batch in batches))
+
+    def worst_of(pairs: np.ndarray) -> np.ndarray:
+        batches = np.array_split(pairs, len(pairs) // _BATCH + 1)
+        return reduce(np.minimum, (pool(batch.T, solver.band * stays, SEGMENT).min(axis=-1) for batch in batches))
+
+    # Each beat is measured from its own start, so a long loop is no worse than its typical beat.
+    worst = np.median([worst_of(beat) for beat in np.array_split(correlations, beats)], axis=0)
     usual = pool(correlations.mean(axis=0), solver.band * stays, SEGMENT)
     return combined(
         support=pool(np.sqrt(correlation) * stays, solver.band, LOCAL),

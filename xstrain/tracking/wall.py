@@ -210,18 +210,19 @@ def _assessed(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Quality, uncertainty, each frame's quality, and whether the cycle is whole. The steps led to `frames`."""
     spline, (path, left) = solver.spline, trajectories
-    in_view, correlations = np.stack([step.match for step in steps], axis=1)
+    in_view, correlations = np.stack([steps[n].match for n in np.argsort(frames)], axis=1)
     correlations = (correlations - preset.chance_correlation) / (1 - preset.chance_correlation)
     correlation = np.average(correlations, axis=0, weights=in_view + np.float32(_TINY)).clip(0, 1)
     peak = int(np.square(path).sum(axis=1).argmax())
     poses = [solver.pose(each) for each in (path[peak], coarse[peak].end, solver.identity() if left is None else left)]
     strains = [region.strain(spline.centres, pose[1:].transpose(2, 0, 1)) for pose in poses]
+    beats = drift.count_beats(np.array([solver.pose(each)[0].var(axis=1).sum() for each in path]))
     confidence = sum(step.confidence for step in steps) / len(steps)
 
     sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)
-    scores = quality.of_patches(solver, in_view, correlations, correlation, poses[0], sources[..., -1, 1:])
+    scores = quality.of_patches(solver, in_view, correlations, correlation, poses[0], sources[..., -1, 1:], beats)
     of_frames = np.ones(len(path))
-    of_frames[frames] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
+    of_frames[sorted(frames)] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
     maps = (spline.tiles.resample(each, region.grid) for each in (scores, preset.uncertainty.deviation(sources)))
     return next(maps), next(maps), of_frames, left is not None
 
