@@ -9,10 +9,15 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FAST = {"contract", "reassoc", "arcp", "nsz"}  # fastmath, less the flags that assume no NaN
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},  # less the flags that assume no NaN
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,  # only needed to pass a kernel as an argument, and slow to compile
+}
 
 
 def kernel(function: Function) -> Function:
@@ -21,7 +26,12 @@ def kernel(function: Function) -> Function:
     A read-only install without a writable home, as in a cluster's container, compiles once in each process.
     Setting `NUMBA_CACHE_DIR` avoids that.
     """
-    compiled = numba.njit(nogil=True, fastmath=_FAST, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError, AttributeError):  # no writable folder; or NUMBA_DISABLE_JIT left a plain function
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """A function that only kernels call. It needs no wrapper for Python and no cache, and so compiles sooner."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))

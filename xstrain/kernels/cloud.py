@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 _LEAF = 64  # nodes that look for their nearest point together
 _BRANCH = 3  # leaves along each side of a block
@@ -62,7 +62,7 @@ def local_sums(targets: np.ndarray, sources: np.ndarray, values: np.ndarray, rad
     return sums
 
 
-@kernel
+@subroutine
 def _first_above(ascending: np.ndarray, value: float) -> int:
     low, high = 0, len(ascending)
     while low < high:
@@ -97,7 +97,7 @@ def smoothed(points: np.ndarray, faces: np.ndarray, radius: float) -> tuple[np.n
     return kept[:count], normals[:count]
 
 
-@kernel
+@subroutine
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
@@ -136,7 +136,7 @@ def tangent_planes(points: np.ndarray, normals: np.ndarray, distance: np.ndarray
                             normal[2, level, row, column] = nx
 
 
-@kernel
+@subroutine
 def _contenders(
     points: np.ndarray, among: np.ndarray, corner: tuple[int, int, int], thick: int, side: int, kept: np.ndarray
 ) -> np.ndarray:
@@ -157,7 +157,7 @@ def _contenders(
     return kept[:count]
 
 
-@kernel
+@subroutine
 def _nearest(
     points: np.ndarray,
     among: np.ndarray,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 Four = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
-@kernel
+@subroutine
 def _window(position: float, size: int) -> tuple[np.uintp, Four, Four]:
     """The first of the four samples about a position, their weights, and the weights' derivatives.
 
@@ -25,13 +25,13 @@ def _window(position: float, size: int) -> tuple[np.uintp, Four, Four]:
     return np.uintp(first - 1), weights, slopes
 
 
-@kernel
+@subroutine
 def _dot(values: np.ndarray, start: np.uintp, weights: Four) -> np.float32:
     a, b, c, d = values[start], values[start + np.uintp(1)], values[start + np.uintp(2)], values[start + np.uintp(3)]
     return a * weights[0] + b * weights[1] + c * weights[2] + d * weights[3]
 
 
-@kernel
+@subroutine
 def _patch(values: np.ndarray, start: np.uintp, width: np.uintp, weights: Four) -> Four:
     """Four rows of a flattened array, each summed under `weights`."""
     second, third = start + width, start + width + width
@@ -43,7 +43,7 @@ def _patch(values: np.ndarray, start: np.uintp, width: np.uintp, weights: Four) 
     )
 
 
-@kernel
+@subroutine
 def _sum(values: Four, weights: Four) -> np.float32:
     return values[0] * weights[0] + values[1] * weights[1] + values[2] * weights[2] + values[3] * weights[3]
 

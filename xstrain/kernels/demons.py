@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 
 @kernel
@@ -66,7 +66,7 @@ def accumulate(
         _share(plane.reshape(-1), z_nodes[z], sums.reshape(len(sums), -1))
 
 
-@kernel
+@subroutine
 def _mean_gradient(
     fixed: np.ndarray, warped: np.ndarray, z: int, y: int, per_mm: np.ndarray, gradient: np.ndarray
 ) -> None:
@@ -85,7 +85,7 @@ def _mean_gradient(
     along[-1] = (first[-1] - first[-2] + second[-1] - second[-2]) * quarter
 
 
-@kernel
+@subroutine
 def _pixel_updates(
     residual: np.ndarray,
     weight: np.ndarray,
@@ -107,7 +107,7 @@ def _pixel_updates(
             terms[axis, x] = -weight[x] * residual[x] * gradient[axis, x] / scale[x]
 
 
-@kernel
+@subroutine
 def _normal_equations(
     residual: np.ndarray, weight: np.ndarray, gradient: np.ndarray, damping: np.float32, terms: np.ndarray
 ) -> None:
@@ -124,7 +124,7 @@ def _normal_equations(
             term += 1
 
 
-@kernel
+@subroutine
 def _share(values: np.ndarray, position: float, rows: np.ndarray) -> None:
     """Add values to the rows on either side of a position, in proportion to its nearness."""
     lower = int(position)

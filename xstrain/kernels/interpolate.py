@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 
-@kernel
+@subroutine
 def _bracket(position: float, size: int) -> tuple[np.uintp, np.uintp, np.float32]:
     """The samples on either side of a position, and the share of the upper one."""
     clamped = min(np.float32(position), np.float32(size - 1)) if position > 0 else np.float32(0)
@@ -36,7 +36,7 @@ def at_points(values: np.ndarray, points: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _blend(a: float, b: float, c: float, d: float, y: np.float32, x: np.float32) -> np.float32:
     top, bottom = a + x * (b - a), c + x * (d - c)
     return top + y * (bottom - top)

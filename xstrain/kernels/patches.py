@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 ONE, MEAN, CHANGE, SLOPE = 0, 1, 2, 3  # the terms whose products are summed over a patch
 BLOCK = 64  # patches sampled together, whose pixels then stay in the cache
@@ -51,7 +51,7 @@ def sample(
     return greys
 
 
-@kernel
+@subroutine
 def _interpolate(
     frame: np.ndarray, placement: np.ndarray, pose: np.ndarray, offsets: np.ndarray, greys: np.ndarray
 ) -> None:
@@ -86,13 +86,13 @@ def _interpolate(
                 greys[point, first + np.uintp(n)] = grey
 
 
-@kernel
+@subroutine
 def _blend(a: float, b: float, c: float, d: float, y: np.float32, x: np.float32) -> np.float32:
     top, bottom = a + x * (b - a), c + x * (d - c)
     return top + y * (bottom - top)
 
 
-@kernel
+@subroutine
 def _add_moments(fixed: np.ndarray, moving: np.ndarray, layout: PatchLayout, sums: np.ndarray) -> None:
     """Add to `sums` (term, term, patch) the products of: 1, the mean grey level, its change, and its gradient.
 
@@ -126,7 +126,7 @@ def _add_moments(fixed: np.ndarray, moving: np.ndarray, layout: PatchLayout, sum
                     sums[i, j, n] += values[i, n] * values[j, n]
 
 
-@kernel
+@subroutine
 def _pooled(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Each patch's value plus its neighbours'."""
     padded, result = np.zeros(len(values) + 1, np.float32), np.empty(len(values), np.float32)
@@ -140,7 +140,7 @@ def _pooled(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _local_exposure(sums: np.ndarray, neighbours: np.ndarray, noise: NoiseModel) -> np.ndarray:
     """About each patch: the cells in view, their mean grey, and the change a + b × grey that is removed."""
     mass = _pooled(sums[ONE, ONE], neighbours)

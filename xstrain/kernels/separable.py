@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 NARROW = 8  # rows shorter than this are filtered side by side,
 LANES = 208  # in blocks of this width
@@ -86,7 +86,7 @@ def _map_middle_axis(stack: np.ndarray, sources: np.ndarray, weights: np.ndarray
                     out[n, i, j] = sums[i, lane]
 
 
-@kernel
+@subroutine
 def _map_rows(rows: np.ndarray, sources: np.ndarray, weights: np.ndarray, result: np.ndarray) -> None:
     result[:] = 0
     for i in range(len(sources)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xstrain.kernels import kernel
+from xstrain.kernels import kernel, subroutine
 
 
 class SplineOperator(NamedTuple):
@@ -22,7 +22,7 @@ class SplineOperator(NamedTuple):
     slots: np.ndarray  # (1 + axis, component, patch): indices into the product
 
 
-@kernel
+@subroutine
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, for an inner size that is a multiple of 4. BLAS would start threads of its own."""
     result = np.zeros((len(left), right.shape[1]), np.float32)
@@ -47,7 +47,7 @@ def add_blocks(band: np.ndarray, knots: np.ndarray, blocks: np.ndarray) -> None:
                         band[row, np.intp(knots[q, j, span]) - row] += blocks[p, span, i, j, q]
 
 
-@kernel
+@subroutine
 def _apply(band: np.ndarray, lengths: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """A symmetric band times a vector."""
     result = np.zeros(len(vector), np.float32)
@@ -75,7 +75,7 @@ def solve(factor: np.ndarray, lengths: np.ndarray, forces: np.ndarray) -> np.nda
     return result
 
 
-@kernel
+@subroutine
 def _take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
     result = np.empty(len(indices), np.float32)
     for n in range(len(indices)):
@@ -83,7 +83,7 @@ def _take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return result
 
 
-@kernel
+@subroutine
 def _put(values: np.ndarray, indices: np.ndarray, size: int) -> np.ndarray:
     result = np.zeros(size, np.float32)
     for n in range(len(indices)):
@@ -164,7 +164,7 @@ def in_image_axes(system: np.ndarray, inverse: np.ndarray, total: float) -> np.n
     return result
 
 
-@kernel
+@subroutine
 def _volume_gradient(inverse: np.ndarray, normals: np.ndarray, out_of_plane: float) -> np.ndarray:
     """The linear map from a step's derivatives to its relative change of volume.
 
@@ -190,7 +190,7 @@ def _volume_gradient(inverse: np.ndarray, normals: np.ndarray, out_of_plane: flo
     return result
 
 
-@kernel
+@subroutine
 def _incompressibility(jet: np.ndarray, volume_gradient: np.ndarray, bulk: np.ndarray) -> np.ndarray:
     """The gradient of the penalty on a change of volume."""
     axes, count = jet.shape[1:]
@@ -206,7 +206,7 @@ def _incompressibility(jet: np.ndarray, volume_gradient: np.ndarray, bulk: np.nd
     return forces
 
 
-@kernel
+@subroutine
 def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for n in range(len(a)):
