@@ -111,7 +111,8 @@ class Grid:
 
 def as_float32(values: np.ndarray) -> np.ndarray:
     """The one array type that kernels are compiled for."""
-    return np.require(values, np.float32, ["C", "W"])
+    values = np.asarray(values, np.float32, order="C")
+    return values if values.flags.writeable else values.copy()
 
 
 @lru_cache(maxsize=256)

@@ -30,7 +30,7 @@ def apply(values: np.ndarray, taps: Sequence[Taps | None]) -> np.ndarray:
         if band is None:
             continue
         before, after = values.shape[:axis], values.shape[axis + 1 :]
-        stack = np.require(values, requirements=["C", "W"]).reshape(prod(before), -1, prod(after))
+        stack = (values if values.flags.carray else values.copy()).reshape(prod(before), -1, prod(after))
         result = np.empty((*before, len(band.sources), *after), np.float32)
         _map_middle_axis(stack, *band, result.reshape(len(stack), -1, stack.shape[2]))
         values = result

@@ -12,6 +12,7 @@ import numpy as np
 from xstrain.grid import Grid, as_float32
 from xstrain.registration import folds
 from xstrain.registration.base import ImagePair, Metric
+from xstrain.registration.exposure import Exposure
 from xstrain.registration.optimisers.gauss_newton import Step, WallRegistration
 from xstrain.registration.pyramid import LevelImage, MaskedPyramid
 from xstrain.threads import serial_blas
@@ -31,11 +32,12 @@ _TINY = 1e-6
 
 
 class CoarseEstimate(NamedTuple):
-    """From the coarse levels: the step that led to a frame, the coefficients there, and the step's duration."""
+    """From the coarse levels: the step that led to a frame, the coefficients there, and that step's conditions."""
 
     step: np.ndarray
     end: np.ndarray
     seconds: float
+    exposure: Exposure | None = None
 
 
 class WallTrajectories(NamedTuple):
@@ -69,7 +71,8 @@ class WallTracker:
                 images[b] = run.call(_images, self._pyramid, loop.frames[b], b, *earlier)
                 seconds = loop.times[b] - loop.times[a]
                 coarse[b] = run.call(_coarse, solver, images[a], images[b], coarse[a], seconds, self.preset.restarts)
-            tasks = [(solver, images[a], images[b], coarse[a], coarse[b]) for a, b in self.pairs[first : first + BATCH]]
+            pairs = self.pairs[first : first + BATCH]
+            tasks = [(solver, images[a], images[b], coarse[a], coarse[b], abs(b - a) == 1) for a, b in pairs]
             threaded = self.preset.levels[-1].cells > FEW_CELLS
             self.steps += run.map(_fine, tasks) if threaded else [run.call(_fine, *task) for task in tasks]
             needed = {0, len(loop) - 1, loop.reference, b, *(a for a, _ in self.pairs[first + BATCH :][:1])}
@@ -137,13 +140,13 @@ def _coarse(
     seconds: float,
     restarts: int,
 ) -> CoarseEstimate:
-    step = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4))
+    step, exposure = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4)), None
     for number in range(restarts + 1):
-        guess, fit = step, solver.register(fixed, moving, last.end, step, solver.coarse)
-        step = fit.coefficients
+        guess, fit = step, solver.register(fixed, moving, last.end, step, solver.coarse, exposure=exposure)
+        step, exposure = fit.coefficients, fit.exposure
         if number == restarts or solver.distance(step - guess, fit.support) < CONVERGED:
             break
-    return CoarseEstimate(step, last.end + step, seconds)
+    return CoarseEstimate(step, last.end + step, seconds, exposure)
 
 
 def _fine(
@@ -152,8 +155,10 @@ def _fine(
     moving: list[LevelImage],
     first: CoarseEstimate,
     last: CoarseEstimate,
+    neighbours: bool,
 ) -> Step:
-    return solver.register(fixed, moving, first.end, last.end - first.end, solver.fine)
+    exposure = last.exposure if neighbours else None
+    return solver.register(fixed, moving, first.end, last.end - first.end, solver.fine, exposure=exposure)
 
 
 def _composed(

@@ -16,7 +16,7 @@ from xstrain.grid import Grid, as_float32
 from xstrain.kernels import spline_fit
 from xstrain.options import require_number
 from xstrain.registration.base import Method, Optimiser, Regulariser, coarse_to_fine
-from xstrain.registration.exposure import estimate_exposure
+from xstrain.registration.exposure import Exposure, estimate_exposure
 from xstrain.registration.metrics.squared import RobustSquaredDifferences
 from xstrain.registration.patches import PatchTerm, TrabecularTerm
 from xstrain.registration.pyramid import Level, LevelImage
@@ -77,6 +77,7 @@ class Step(NamedTuple):
     coefficients: np.ndarray
     match: np.ndarray  # (2, patch): the share in view, and the correlation
     confidence: float  # how much the images weighed against the regularisers
+    exposure: Exposure  # between the two frames
 
     @property
     def support(self) -> np.ndarray:
@@ -215,9 +216,10 @@ class WallRegistration(WallSolver):
         step: np.ndarray,
         levels: range,
         terms: Sequence[Term] = (),
+        exposure: Exposure | None = None,
     ) -> Step:
         """Improve `step`, by which the wall moves on from the coefficients `start` of the fixed frame."""
-        pose, exposure = self.pose(start), estimate_exposure(fixed[0].values, moving[0].values)
+        pose, exposure = self.pose(start), exposure or estimate_exposure(fixed[0].values, moving[0].values)
         trabeculae = None
         if self._trabeculae and levels[-1] >= TRABECULAR_LEVEL:
             trabeculae = self._trabeculae.between(fixed[TRABECULAR_LEVEL], moving[TRABECULAR_LEVEL], pose, exposure)
@@ -237,6 +239,6 @@ class WallRegistration(WallSolver):
                 confidence = images.confidence(match)
                 step = self._update(pose, change, step, images.level.cg_iterations, terms, system, confidence)
             match[0] /= images.cells
-            return Step(step, match, confidence)
+            return Step(step, match, confidence, exposure)
 
-        return coarse_to_fine(refine, levels, Step(step, np.empty(0), 1.0))
+        return coarse_to_fine(refine, levels, Step(step, np.empty(0), 1.0, exposure))
