@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import xstrain
 from xstrain.phantom import simulate
@@ -42,3 +43,23 @@ def test_a_second_tracing_must_be_of_another_phase(phantom, anatomy):
         phantom.sequence.strain.track(anatomy, second=traced(phantom, 23))
     with pytest.raises(ValueError, match="needs a first"):
         phantom.sequence.strain.track(second=anatomy)
+
+
+@pytest.mark.parametrize("view", ["sax", "a4c"])
+def test_an_epicardium_that_was_not_traced_is_not_used(view):
+    options = {"frames": 6, "coverage": "systole"}
+    weak = simulate("tagged", view, xstrain.phantom.Heart(circumferential=0.2, longitudinal=0.12), **options)
+    full = simulate("tagged", view, **options)
+    cavity = (full.labels_at(5) == 1).astype(int).assign_attrs(frame=5)
+    seconds = [cavity, *(xstrain.anatomy(cavity, view=view, thickness=thickness) for thickness in (6, 12))]
+    motions = [weak.sequence.strain.track(traced(weak, 0), second=second) for second in seconds]
+    found = xr.concat([motion.strain.global_strain().isel(time=-1) for motion in motions], "thickness")
+    truth, before = (each.segments.strain.global_strain().isel(time=-1) for each in (full, weak))
+    assert abs(found["radial"][1] - found["radial"][2]) < 2  # enforcing them would part the two by 70 points
+    for direction in motions[0]["direction"].values:
+        assert (abs(found[direction] - truth[direction]) < abs(before[direction] - truth[direction]) / 2).all()
+
+
+def test_second_labels_must_say_their_frame(phantom, anatomy):
+    with pytest.raises(ValueError, match="do not say their frame"):
+        phantom.sequence.strain.track(anatomy, second=phantom.labels)

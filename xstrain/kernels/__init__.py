@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
+from xstrain.release import VERSION
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
@@ -26,6 +28,8 @@ def kernel(function: Function) -> Function:
     A read-only install without a writable home, as in a cluster's container, compiles once in each process.
     Setting `NUMBA_CACHE_DIR` avoids that.
     """
+    # Numba names its cache after the function, pip leaves it on an upgrade, and an old one may not even unpickle.
+    function.__qualname__ += "_" + VERSION.replace(".", "_")
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError, AttributeError):  # no writable folder; or NUMBA_DISABLE_JIT left a plain function
         compiled.enable_caching()

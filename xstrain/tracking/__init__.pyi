@@ -1,4 +1,5 @@
 from .bases import motion_basis as motion_basis
+from .imported import motion_from_displacement as motion_from_displacement
 from .patterns import tag_pattern as tag_pattern
 from .points import follow as follow
 from .points import steps as steps

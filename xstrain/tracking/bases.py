@@ -17,6 +17,16 @@ def motion_basis(fields: xr.DataArray, *, modes: int | None = None) -> Basis:
         dims, such as `mode`, `subject` or `time`, count them.
     modes
         Keep only this many principal modes. No mean is removed, so that rest is always among the motions.
+
+    Returns
+    -------
+    A transform whose displacements are the sums of those fields.
+
+    Examples
+    --------
+    >>> fields = xstrain.phantom.simulate("cine", "sax", frames=4).motion["displacement"]
+    >>> len(motion_basis(fields, modes=2).modes)
+    2
     """
     if not isinstance(fields, xr.DataArray) or "component" not in fields.coords:
         raise TypeError("Expected a DataArray with a `component` coordinate, such as motion.displacement.")

@@ -1,7 +1,8 @@
 """Make a motion agree with a second tracing.
 
 The tracked boundary is drawn onto the second one by the smoothest change of strain that will do. Other frames get a
-part of that change, as far as they have contracted.
+part of that change, as far as they have contracted. An epicardium that was grown from a thickness, and not traced, is
+not used: the wall keeps its volume instead.
 """
 
 from enum import IntEnum
@@ -38,7 +39,7 @@ class WallBoundary(NamedTuple):
     faces: np.ndarray
 
     @classmethod
-    def of(cls, region: WallRegion) -> "WallBoundary":
+    def of(cls, region: WallRegion, epicardium: bool = True) -> "WallBoundary":
         grid, level = region.grid, region.wall - 0.5
         crossings = []
         for axis, step in enumerate(np.eye(grid.ndim, dtype=int)):
@@ -50,15 +51,18 @@ class WallBoundary(NamedTuple):
         normals /= np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-9
         outer = grid.sample(region.endocardium + region.epicardium, points) > 0
         rim = np.abs((normals * grid.sample(region.normals, points)).sum(axis=-1)) < 0.5
-        return cls(points, normals, np.where(rim, Face.BASE, outer))
+        faces = np.where(rim, Face.BASE, outer)
+        kept = epicardium | ~outer
+        return cls(points[kept], normals[kept], faces[kept])
 
 
 def corrected(loop: ImageLoop, displacement: Any, first: WallRegion, second: xr.Dataset) -> Any:
     """The displacement (time, *space, component), such that on the second tracing's frame it takes the first to it."""
     run, frame = loop.schedule, second.attrs["frame"]
     frames, nodes, region = run.split(displacement), run.share(first.grid), run.share(first)
-    boundary = run.call(WallBoundary.of, region)
-    target = run.call(WallBoundary.of, run.share(WallRegion.of(second, loop.scale)))
+    epicardium = bool(second.attrs.get("epicardium_traced", 1))
+    boundary = run.call(WallBoundary.of, region, epicardium)
+    target = run.call(WallBoundary.of, run.share(WallRegion.of(second, loop.scale)), epicardium)
     moves = run.map(_sampled, [(nodes, field, boundary) for field in frames])
     shares = run.call(_shares, moves, frame)
     change = run.call(_change, region, boundary, moves[frame], target)
@@ -84,7 +88,7 @@ def _shares(moves: list[np.ndarray], frame: int) -> np.ndarray:
 @serial_blas()
 def _change(region: WallRegion, boundary: WallBoundary, move: np.ndarray, target: WallBoundary) -> np.ndarray:
     """Iterated closest points, each face to its own kind. A face that the target lacks is free."""
-    grid, axes, solver = region.grid, region.grid.ndim, region.smooth_solver()
+    grid, axes, solver = region.grid, region.grid.ndim, region.smooth_solver(Face.EPICARDIUM not in target.faces)
     closest = KDTree(np.column_stack([target.points, _APART * target.faces]))
     matched = np.isin(boundary.faces, target.faces)
     weights = matched * (axes * solver.wall.sum() / max(matched.sum(), 1))  # in all, as much as images would weigh

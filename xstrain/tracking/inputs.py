@@ -1,11 +1,15 @@
 """What `track` demands of its arguments, checked before any work is done."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS, UNCALIBRATED, grid_of, space_dims, standardised, units
 from xstrain.grid import Grid
 from xstrain.schema import MODALITIES, MOTION_VARIABLES, is_anatomy, is_motion
+
+NOMINAL_THICKNESS = 8.0  # mm
 
 
 def checked_sequence(sequence: xr.DataArray) -> xr.DataArray:
@@ -39,19 +43,19 @@ def checked_modality(sequence: xr.DataArray, modality: str | None) -> str:
 
 
 def checked_anatomy(anatomy: xr.Dataset, sequence: xr.DataArray) -> xr.Dataset:
-    """The anatomy in standard order, if it was drawn on one of this sequence's frames. A motion gives its own."""
-    if not is_anatomy(anatomy):
-        raise TypeError("Expected an anatomy. Make one from labels with xstrain.anatomy(labels, view=...).")
-    if not 0 <= anatomy.attrs["frame"] < sequence.sizes["time"]:
-        raise ValueError(
-            f"The anatomy was drawn on frame {anatomy.attrs['frame']}, "
-            f"but the sequence has {sequence.sizes['time']} frames."
-        )
+    """The anatomy in standard order, if it was drawn on one of this sequence's frames."""
+    anatomy = bare_anatomy(anatomy)
     origin, spacing, shape = (np.ravel(anatomy.attrs[f"label_{key}"]) for key in ("origin", "spacing", "shape"))
     drawn = Grid(tuple(origin.tolist()), tuple(spacing.tolist()), tuple(shape.tolist()))
     require_same_grid(drawn, grid_of(sequence), "The anatomy's labels")
-    if units(anatomy, "x") != units(sequence, "x") and "pixel" in (units(anatomy, "x"), units(sequence, "x")):
-        raise ValueError(f"The anatomy is in {units(anatomy, 'x')}, but the sequence is in {units(sequence, 'x')}.")
+    require_frame_and_units(anatomy, sequence)
+    return anatomy
+
+
+def bare_anatomy(anatomy: xr.Dataset) -> xr.Dataset:
+    """An anatomy in standard order. A motion gives its own."""
+    if not is_anatomy(anatomy):
+        raise TypeError("Expected an anatomy. Make one from labels with xstrain.anatomy(labels, view=...).")
     if is_motion(anatomy):
         anatomy = anatomy.drop_dims("time").drop_vars(MOTION_VARIABLES, errors="ignore")
     space, directions = space_dims(anatomy), [name for name in DIRECTIONS if name in anatomy.indexes["direction"]]
@@ -60,11 +64,25 @@ def checked_anatomy(anatomy: xr.Dataset, sequence: xr.DataArray) -> xr.Dataset:
     return standardised(anatomy)
 
 
-def checked_second(second: xr.Dataset, anatomy: xr.Dataset | None, sequence: xr.DataArray) -> xr.Dataset:
-    """A second tracing, if it is of the same wall on another frame."""
+def require_frame_and_units(anatomy: xr.Dataset, sequence: xr.DataArray) -> None:
+    """Refuse an anatomy whose frame the sequence lacks, or of which only one counts pixels."""
+    if not 0 <= anatomy.attrs["frame"] < sequence.sizes["time"]:
+        raise ValueError(
+            f"The anatomy was drawn on frame {anatomy.attrs['frame']}, "
+            f"but the sequence has {sequence.sizes['time']} frames."
+        )
+    if units(anatomy, "x") != units(sequence, "x") and "pixel" in (units(anatomy, "x"), units(sequence, "x")):
+        raise ValueError(f"The anatomy is in {units(anatomy, 'x')}, but the sequence is in {units(sequence, 'x')}.")
+
+
+def checked_second(second: xr.Dataset | xr.DataArray, anatomy: xr.Dataset | None, sequence: xr.DataArray) -> xr.Dataset:
+    """A second tracing as an anatomy, if it is of the same wall on another frame.
+
+    Its epicardium only counts as traced if the first one's was too.
+    """
     if anatomy is None:
         raise ValueError("A second tracing needs a first. Pass the anatomy too.")
-    second = checked_anatomy(second, sequence)
+    second = checked_anatomy(second_anatomy(second, anatomy) if isinstance(second, xr.DataArray) else second, sequence)
     if second.attrs["frame"] == anatomy.attrs["frame"]:
         raise ValueError(
             f"Both tracings are on frame {second.attrs['frame']}. Pass the second one's frame= to xstrain.anatomy."
@@ -72,7 +90,19 @@ def checked_second(second: xr.Dataset, anatomy: xr.Dataset | None, sequence: xr.
     for name in ("view", "chamber"):
         if second.attrs[name] != anatomy.attrs[name]:
             raise ValueError(f"The second tracing's {name} is {second.attrs[name]!r}, not {anatomy.attrs[name]!r}.")
-    return second
+    return second if anatomy.attrs.get("epicardium_traced", 1) else second.assign_attrs(epicardium_traced=0)
+
+
+def second_anatomy(labels: xr.DataArray, first: xr.Dataset, **options: Any) -> xr.Dataset:
+    """The anatomy of a second tracing's labels. Those of the cavity alone get a nominal wall, which is not used."""
+    from xstrain.geometry import anatomy
+
+    options = {name: first.attrs[name] for name in ("view", "chamber", "scale")} | options
+    if "frame" not in labels.attrs and "frame" not in options:
+        raise ValueError("The second labels do not say their frame. Pass labels.assign_attrs(frame=...).")
+    if not labels.isin(options.get("myocardium", 2)).any():
+        options.setdefault("thickness", NOMINAL_THICKNESS * options["scale"])
+    return anatomy(labels, **options)
 
 
 def checked_mask(mask: xr.DataArray, sequence: xr.DataArray) -> xr.DataArray:

@@ -16,6 +16,23 @@ def follow(motion: xr.Dataset, points: xr.DataArray) -> xr.DataArray:
 
     Points beyond the motion's grid, which reaches 12 mm past the wall, give NaN. In a stack of slices, a point
     also has a `z` component, which picks the nearest slice and does not change.
+
+    Parameters
+    ----------
+    motion
+        From `track`.
+    points
+        Positions in the motion's coordinates, with a `component` coordinate that names the dims.
+
+    Returns
+    -------
+    The positions, with `time` before the dims of `points`.
+
+    Examples
+    --------
+    >>> phantom = xstrain.phantom.simulate("cine", "sax", frames=4)
+    >>> phantom.motion.strain.follow(phantom.points).dims
+    ('time', 'point', 'component')
     """
     require_motion(motion, "Following points")
     displacement = standardised(motion["displacement"])
@@ -38,6 +55,20 @@ def steps(motion: xr.Dataset) -> xr.DataArray:
     """The frame-to-frame fields: the tissue at `x` at each time is at `x + step` in the next frame.
 
     Unlike `displacement`, these are indexed by where the tissue is at that time. The last frame has no step.
+
+    Parameters
+    ----------
+    motion
+        From `track`.
+
+    Returns
+    -------
+    The Eulerian steps (time, [z], y, x, component), on the motion's grid.
+
+    Examples
+    --------
+    >>> xstrain.phantom.simulate("cine", "sax", frames=4).motion.strain.steps().sizes["time"]
+    3
     """
     require_motion(motion, "Taking steps")
     displacement = standardised(motion["displacement"])

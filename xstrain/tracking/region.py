@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from xstrain.coordinates import grid_of
 from xstrain.grid import Grid, as_float32
 from xstrain.registration.optimisers.gauss_newton import WallSolver, WallWeights
-from xstrain.registration.regularisers.strain import StrainGradient, StrainWeights
+from xstrain.registration.regularisers.strain import Incompressibility, StrainGradient, StrainWeights
 from xstrain.registration.transforms.wall import WallSpline
 
 FADE = 2.0  # mm over which a band ends at its sides: about the error of a tracing
@@ -54,12 +54,13 @@ class WallRegion:
         nearest = self.grid.index(points).round().astype(int).clip(0, np.subtract(self.grid.shape, 1))
         return 100 * (np.linalg.norm(self.basis[*nearest.T] @ deformation, axis=-1) - 1)
 
-    def smooth_solver(self) -> WallSolver:
+    def smooth_solver(self, incompressible: bool = False) -> WallSolver:
         """A solver for smooth deformations of this wall that needs no images, and so suits every modality."""
         along, across = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
         strain = StrainGradient(STIFFNESS[self.grid.ndim], along, across)
+        volume = Incompressibility(weight=3, out_of_plane=float(self.grid.ndim == 2))
         weights = WallWeights(self.grid, self.wall, self.normals, band=self.wall)
-        return WallSolver(weights, WallSpline(KNOTS[self.grid.ndim]), (strain,))
+        return WallSolver(weights, WallSpline(KNOTS[self.grid.ndim]), (strain, volume) if incompressible else (strain,))
 
     def band(self, inner: float, outer: float, base: float) -> np.ndarray:
         """How much each cell counts, for lying within these distances of the endocardium, epicardium and base.

@@ -18,6 +18,23 @@ def transfer(labels: xr.DataArray, onto: xr.DataArray) -> xr.DataArray:
 
     Either both have a `patient_affine`, or neither has and their coordinates are shared. Labels with `time` give
     their nearest frame to each frame of `onto`. Movement of the patient between the two series is not corrected.
+
+    Parameters
+    ----------
+    labels
+        Whole numbers, on a calibrated grid.
+    onto
+        Another series of the same exam.
+
+    Returns
+    -------
+    The labels, with the spatial dims and coordinates of `onto`.
+
+    Examples
+    --------
+    >>> cine, tags = (xstrain.phantom.simulate(modality, "sax", frames=2) for modality in ("cine", "tagged"))
+    >>> cine.labels.strain.transfer(tags.sequence).shape == tags.labels.shape
+    True
     """
     source, target = standardised(labels).fillna(0), standardised(onto)
     if extra := [dim for dim in source.dims if dim not in ("time", *SPACE)]:

@@ -31,6 +31,8 @@ def tissue(
 
     Parameters
     ----------
+    sequence
+        An echo frame or loop.
     dynamic_range
         The dB from the darkest grey level to the brightest, or None if the levels are the envelope itself.
     family
@@ -52,6 +54,13 @@ def tissue(
         Of the unclipped pixels, against `grey`: as counted, and as fitted for each class.
     correlation
         Of each frame's squared amplitude with the frame before, unaligned. NaN for the first.
+
+    Examples
+    --------
+    >>> phantom = xstrain.phantom.simulate("echo", "sax", frames=2)
+    >>> probability = phantom.sequence.strain.tissue(mask=phantom.labels > 0)["probability"][0]
+    >>> bool(probability.where(phantom.labels == 2).mean() > 0.5 > probability.where(phantom.labels == 1).mean())
+    True
     """
     require_number("correlation", correlation, zero=True)
     sequence = _checked(sequence)

@@ -22,7 +22,7 @@ def track(
     sequence: xr.DataArray,
     anatomy: xr.Dataset | None = None,
     *,
-    second: xr.Dataset | None = None,
+    second: xr.Dataset | xr.DataArray | None = None,
     method: str | DenseMethod | None = None,
     modality: str | None = None,
     drift: Drift = "auto",
@@ -41,7 +41,8 @@ def track(
         Its `frame` counts the frames of `sequence` as it is passed here.
         Without it, all tissue is tracked from the first frame.
     second
-        An anatomy drawn on the opposite phase, usually end-systole. The motion is made to agree with it.
+        An anatomy drawn on the opposite phase, usually end-systole, or labels whose `attrs["frame"]` says where.
+        The motion is made to agree with the surfaces that were traced; the cavity alone is enough.
     method
         `"wall"`, the default with an anatomy, or `"ggcs"`, `"ggs"`, `"demons"`, `"information"` or `"harp"`;
         or a `xstrain.registration.Method` of your own parts.
@@ -78,8 +79,7 @@ def track(
     drift = drift if drift == "auto" else bool(drift)
     if anatomy is not None:
         anatomy = inputs.checked_anatomy(anatomy, sequence)
-    if second is not None:
-        second = inputs.checked_second(second, anatomy, sequence)
+    second = None if second is None else inputs.checked_second(second, anatomy, sequence)
     if mask is not None:
         mask = inputs.checked_mask(mask, sequence)
     choose("pairs", pairs, ("consecutive", "direct"))

@@ -219,9 +219,10 @@ def _assessed(
     correlations = (correlations - preset.chance_correlation) / (1 - preset.chance_correlation)
     correlation = np.average(correlations, axis=0, weights=in_view + np.float32(_TINY)).clip(0, 1)
     peak = int(np.square(path).sum(axis=1).argmax())
-    poses = [solver.pose(each) for each in (path[peak], coarse[peak].end, solver.identity() if left is None else left)]
-    strains = [region.strain(spline.centres, pose[1:].transpose(2, 0, 1)) for pose in poses]
     beats = drift.count_beats(np.array([solver.pose(each)[0].var(axis=1).sum() for each in path]))
+    drift_per_beat = solver.identity() if left is None else left / beats
+    poses = [solver.pose(each) for each in (path[peak], coarse[peak].end, drift_per_beat)]
+    strains = [region.strain(spline.centres, pose[1:].transpose(2, 0, 1)) for pose in poses]
     confidence = sum(step.confidence for step in steps) / len(steps)
 
     sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)

@@ -23,11 +23,26 @@ def warp(motion: xr.Dataset, values: xr.DataArray, *, frame: int | None = None, 
 
     Parameters
     ----------
+    motion
+        From `track`.
+    values
+        Labels or images, in the motion's coordinates.
     frame
         An index into the motion's times. The default is the one that labels record in `attrs`, or else the reference.
     kind
         Labels are never blended, and images are interpolated linearly. `"auto"` takes up to 32 distinct whole
         numbers for labels. NaN in labels counts as 0.
+
+    Returns
+    -------
+    The moved values, with dims (time, [z], y, x).
+
+    Examples
+    --------
+    >>> phantom = xstrain.phantom.simulate("cine", "sax", frames=4, coverage="systole")
+    >>> cavity = (phantom.motion.strain.warp(phantom.labels) == 1).sum(["y", "x"])
+    >>> bool(cavity[-1] < cavity[0])
+    True
     """
     require_motion(motion, "Warping")
     if not isinstance(values, xr.DataArray):
