@@ -126,9 +126,9 @@ def test_conjugate_gradients_reach_the_least_squares_solution():
     np.testing.assert_allclose(design @ found, design @ expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("axes", [2])
+@pytest.mark.parametrize("axes", [2, 3])
 def test_an_incompressible_wall_thickens_as_its_inner_surface_is_drawn_in(axes):
-    regularisers = StrainGradient(1), Incompressibility(weight=10)
+    regularisers = StrainGradient(1), Incompressibility(weight=3)  # a far heavier weight would lock the spline
     solver = WallSolver(shell(axes), WallSpline(12), regularisers)
     directions = np.random.default_rng(0).normal(size=(100 * axes**2, axes))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
