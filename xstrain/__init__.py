@@ -7,6 +7,9 @@ Importing the package registers the `.strain` accessor. Everything else, listed 
 import lazy_loader
 
 from xstrain import accessor as accessor
+from xstrain.release import VERSION
+
+__version__ = VERSION
 from xstrain.notebook import show_notes_in_full as _show_notes_in_full
 
 _show_notes_in_full()

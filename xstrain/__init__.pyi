@@ -13,3 +13,5 @@ from .exam import analyse as analyse
 from .geometry import anatomy as anatomy
 from .io import open_labels as open_labels
 from .io import open_sequence as open_sequence
+
+__version__: str
