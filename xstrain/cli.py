@@ -1,6 +1,8 @@
 """The `xstrain` command: one exam or a phantom to a table and a report; a cohort to a store; and its review."""
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,12 +21,16 @@ from xstrain.release import VERSION
 HEARTS = ("healthy", "ischemic", "dyssynchronous", "dilated")
 COUNTED = ("gls", "gcs", "ejection_fraction", "lasr", "rvfwls")  # indices whose gaps a cohort's summary counts
 SHOWN_SUBJECTS = 20
+COLLECT_AFTER = 50_000  # new objects
 
 Settings = dict[str, Any]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 0, with 1 if some subjects of a cohort failed, or with 2 if the job could not be done."""
+    if arguments is None:  # the process is ours, and numba's many objects make each collection slow, the last above all
+        gc.set_threshold(COLLECT_AFTER)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     subcommands = {"cohort": (_cohort_parser, _cohort), "review": (_review_parser, _review)}
     parser, command = subcommands[words.pop(0)] if words and words[0] in subcommands else (_exam_parser, _exam)

@@ -11,6 +11,7 @@ from xstrain.exam import tree
 from xstrain.measures.definitions import GLOBALS
 
 WIDTH = 110  # characters
+DECIMALS = {"1": 2, "s": 3}  # by unit, where one is too few
 
 
 def printout(exam: xr.DataTree) -> str:
@@ -49,7 +50,7 @@ def _row(exam: xr.DataTree) -> str:
         if not name.endswith("_uncertainty"):
             unit = value.attrs.get("units", "")
             spread = f" ± {float(row[f'{name}_uncertainty']):.1f}" if f"{name}_uncertainty" in row else ""
-            number = f"{float(value):z7.2f}" if unit == "1" else f"{float(value):z7.1f}{spread} {unit}"
+            number = f"{float(value):z7.{DECIMALS.get(unit, 1)}f}{spread} {unit}".removesuffix(" 1")
             lines.append(f"{name:26}{number:20}{value.attrs.get('long_name', '')}")
     return "\n".join(lines)
 
