@@ -56,7 +56,7 @@ class CavityMeasure:
         cavity, wall, endocardium = (on_grid(anatomy, name).reshape(-1, *grid.shape) for name in names)
         self._slices = len(cavity)
         filled = np.flatnonzero(cavity.reshape(self._slices, -1).max(axis=1) > 0.5)
-        self.surfaces = {z: CavitySurface(grid, cavity[z], wall[z], endocardium[z]) for z in filled}
+        self.surfaces = {z: CavitySurface(grid, cavity[z], wall[z], endocardium[z]) for z in filled.tolist()}
         self.reference = sum(surface.size().item() for surface in self.surfaces.values()) or np.nan
 
     def moved(self, displacement: np.ndarray) -> list[tuple[CavitySurface, np.ndarray]]:

@@ -123,14 +123,13 @@ def label_volumes(views: Sequence["LabelledView"], chamber: str) -> Volumes:
     if first.name in APICAL_VIEWS:
         found = disc_volumes({each.name: each.discs_at_phases(chamber) for each in views}, chamber, "labels")
     else:
-        row = volume_indices(*first.at_phases(first.volumes(chamber)), chamber)
+        row = volume_indices(first.at_phases(first.volumes(chamber)), chamber)
         if chamber == "lv":
             row["mass"] = DENSITY * first.at_phases(first.volumes("wall"))[0] or np.nan
         found = Volumes(row, f"labels, summed over {'voxels' if first.name == '3d' else 'short-axis slices'}")
     if not found.known and not notes:
-        notes = (
-            f"The labels' {CHAMBERS[chamber].title} is cut off by the image, or has no valve, so it has no volume.",
-        )
+        title = CHAMBERS[chamber].title
+        notes = (f"The labels' {title} has no volume: the image cuts it off, or no neighbour shows its valve.",)
     return Volumes(found.row if first.calibrated else ratios_only(found.row), found.method, notes + found.notes)
 
 
@@ -143,7 +142,7 @@ def disc_volumes(views: Mapping[str, np.ndarray], chamber: str, source: str) -> 
         "the other, so that one may be foreshortened."
     ] * bool(min(lengths) < (1 - FORESHORTENED) * max(lengths))
     method = f"{source}, {'biplane' if len(views) > 1 else 'single-plane'} method of discs ({', '.join(views)})"
-    return Volumes(volume_indices(*disc_volume(first, second), chamber), method, tuple(notes))
+    return Volumes(volume_indices(disc_volume(first, second), chamber), method, tuple(notes))
 
 
 class LabelledView:

@@ -18,11 +18,11 @@ from xstrain.measures.limits import NO_TWIST, possible
 from xstrain.measures.summary import MeasuredView, measure_view
 from xstrain.measures.volumes import FIXED_SLICES, NO_RIGHT_VENTRICLE, volume_indices
 from xstrain.options import choose
-from xstrain.schema import APICAL_VIEWS, CHAMBERS, chamber_of
+from xstrain.schema import APICAL_VIEWS, CHAMBERS, chamber_of, require_motion
 
 _SHORT, _SOLID = ("sax",), ("3d",)
 # Each index is its mean over a chamber's views of the first kind that has it. Those listed after it go with it.
-_SOURCES = {
+_SOURCES: dict[tuple[str, ...], tuple[Any, ...]] = {
     ("gls", "gls_uncertainty"): ("lv", APICAL_VIEWS, _SOLID),
     ("gcs", "gcs_uncertainty"): ("lv", _SHORT, _SOLID),
     ("grs", "grs_uncertainty"): ("lv", _SHORT, _SOLID),
@@ -40,7 +40,7 @@ _SOURCES = {
     ("rvfwls", "rvfwls_uncertainty"): ("rv", ("a4c",)),
     ("tapse",): ("rv", ("a4c",)),
 }
-_VOLUMES = {chamber: list(volume_indices(1, 1, chamber)) for chamber in CHAMBERS}
+_VOLUMES = {chamber: list(volume_indices((1, 1), chamber)) for chamber in CHAMBERS}
 COLUMNS = (
     *("gls", "gls_uncertainty", "gcs", "gcs_uncertainty", "grs", "grs_uncertainty"),
     *(f"gls_{view}" for view in APICAL_VIEWS),
@@ -124,6 +124,9 @@ def patient_indices(
 def _named(motions: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     if isinstance(motions, xr.Dataset | MeasuredView):
         motions = [motions]
+    for motion in motions.values() if isinstance(motions, Mapping) else (motions := list(motions)):
+        if not isinstance(motion, MeasuredView):
+            require_motion(motion, "A patient's row")
     if isinstance(motions, Mapping):
         return dict(motions)
     named: dict[str, Any] = {}
@@ -137,7 +140,7 @@ def _named(motions: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
 def _common_layer(motions: Collection[Any], layer: str | None) -> str:
     layers = {each.indices.attrs["layer"] for each in motions if isinstance(each, MeasuredView)} | {layer} - {None}
     if len(layers) > 1:
-        raise ValueError(f"These views differ in their layer: {sorted(layers)}. Measure them alike.")
+        raise ValueError(f"These views differ in their layer: {sorted(map(str, layers))}. Measure them alike.")
     choose("layer", layer := next(iter(layers), "wall"), LAYERS)
     return str(layer)
 
@@ -218,7 +221,7 @@ def _volumes(
     chamber: str, labels: Mapping[str, LabelledView], views: Mapping[str, MeasuredView]
 ) -> tuple[Volumes, list[str]]:
     """A chamber's volumes by the best method that gives any, with notes on it and on better ones that failed."""
-    notes = []
+    notes: list[str] = []
     for found in _methods(chamber, {name: each for name, each in labels.items() if each.shows(chamber)}, views):
         notes += found.notes
         if found.known:

@@ -31,8 +31,8 @@ class Regions:
 
         total = np.bincount(groups, self.node_weights)
         self.weight = total / total.sum()
-        self.quality = np.bincount(groups, self.node_weights * (self["quality"] if "quality" in anatomy else np.nan))
-        self.quality /= total
+        quality = self["quality"] if "quality" in anatomy else np.nan
+        self.quality = np.bincount(groups, self.node_weights * quality) / total
         self.coverage = np.bincount(groups, self.node_weights * self.measured) / total
 
         def means(members: np.ndarray, sums: np.ndarray) -> sparse.csr_array:

@@ -244,7 +244,7 @@ def _row(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
     used, constants = counted(beats), constant_arrays(loop)
     measured = used or [Beat.blank(loop)]
     row = mean_row([beat_row(beat) for beat in measured])
-    systole = instant(loop, used[0]).item() if used else np.nan
+    systole = float(instant(loop, used[0])) if used else np.nan
     if measured[0].timed:
         row |= {"end_systole": systole, "heart_rate": 60 / np.mean([beat.interval for beat in used] or np.nan)}
     else:

@@ -1,6 +1,7 @@
 """The cavity's volume or area over time, and how much of it is ejected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,6 +22,7 @@ from xstrain.schema import APICAL_VIEWS, chamber_of, is_stack
 
 DENSITY = 1.05  # g/mL of myocardium
 OPEN_END = 0.05  # of an outline: a gap at its far end that is longer than this is where the image cuts the chamber off
+SQUATTEST = 0.8  # the least length of a ventricle's slices, as a share of its width
 FEWEST_SLICES = 4  # across a whole ventricle
 
 NO_RIGHT_VENTRICLE = "The right ventricle has no area or volume, because only its free wall is tracked."
@@ -87,11 +89,11 @@ def volume(
 
 def size_indices(beat: Beat) -> dict[str, float]:
     """The sizes at the two ends of one systole, and their ratios."""
-    row, chamber = {}, chamber_of(beat.loop)
+    row, chamber = dict[str, float](), chamber_of(beat.loop)
     for name in (name for name in _SIZES if name in beat.values and beat.unit(name) != "%"):
         ends = float(beat.values[name][0]), float(beat.at_end_systole(beat.values[name]))
         if name == "volume":
-            found = volume_indices(*ends, chamber.name)
+            found = volume_indices(ends, chamber.name)
             if chamber.fills_in_systole and beat.loop.attrs.get("view") == "3d":
                 found |= {"ejection_fraction": found["la_emptying_fraction"]}
                 found |= {"end_diastolic_volume": ends[0], "end_systolic_volume": ends[1]}
@@ -103,8 +105,9 @@ def size_indices(beat: Beat) -> dict[str, float]:
     return row | ({"mass": float(beat.loop.variables["mass"])} if "mass" in beat.loop else {})
 
 
-def volume_indices(diastolic: float, systolic: float, chamber: str) -> dict[str, float]:
+def volume_indices(ends: Iterable[float], chamber: str) -> dict[str, float]:
     """A chamber's indices, from its volumes at ventricular end-diastole and end-systole."""
+    diastolic, systolic = ends
     if chamber == "la":
         fraction = 100 * (1 - diastolic / systolic)
         return {"la_maximum_volume": systolic, "la_minimum_volume": diastolic, "la_emptying_fraction": fraction}
@@ -120,7 +123,7 @@ def ratios_only(row: Mapping[str, float]) -> dict[str, float]:
     return {name: value for name, value in row.items() if name.endswith(("_fraction", "_change"))}
 
 
-def mean_row(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+def mean_row(rows: Sequence[Mapping[Any, float]]) -> dict[Any, float]:
     """The mean of each index over the rows in which it is known."""
     if len(rows) == 1:
         return dict(rows[0])
@@ -159,7 +162,9 @@ def spans_ventricle(areas: np.ndarray, gap: float) -> bool:
     areas = areas[areas > 0]
     if len(areas) < FEWEST_SLICES:
         return False
-    return bool(min(areas[[0, -1]]) <= areas.max() / 2 and len(areas) * gap >= 2 * np.sqrt(areas.max() / np.pi))
+    return bool(
+        min(areas[[0, -1]]) <= areas.max() / 2 and len(areas) * gap >= SQUATTEST * 2 * np.sqrt(areas.max() / np.pi)
+    )
 
 
 def has_traced_wall(anatomy: xr.Dataset) -> bool:

@@ -116,7 +116,7 @@ def _atrial_indices(heart: Heart, end_systole: float) -> dict[str, float]:
 def _right_ventricular_indices(heart: Heart, end_systole: float) -> dict[str, float]:
     """TAPSE is along the line from the free wall's hinge to its apex, in the four-chamber view."""
     axial, angle = np.linspace(0, 0.98 * shape.RIGHT_VENTRICLE_REACH * heart.length, 400), np.array([LEFT_WALLS["a4c"]])
-    midline = _cartesian(sum(shape.right_ventricle(heart, angle, axial)) + heart.thin_wall / 2, angle, axial)
+    midline = _cartesian(np.add(*shape.right_ventricle(heart, angle, axial)) + heart.thin_wall / 2, angle, axial)
     travel, chord = _in_plane(heart, end_systole).forward(midline)[0] - midline[0], midline[-1] - midline[0]
     full, empty = (_volume(heart, shape.TissueType.RIGHT_VENTRICLE, time) for time in (0, end_systole))
     found = {"rvfwls": _line_strain(heart, midline, end_systole), "tapse": travel @ chord / np.linalg.norm(chord)}
