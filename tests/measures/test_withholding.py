@@ -199,3 +199,11 @@ def test_a_clip_of_three_whole_beats_has_three():
         [-20] * 3, abs=0.2
     )
     assert contracting(beat, STEP * np.arange(110)).strain.indices().beats == 2
+
+
+def test_a_long_recording_whose_only_whole_beat_was_lost_has_no_value():
+    motion = contracting(beat, STEP * np.arange(68))
+    motion["frame_quality"] = xr.where(abs(motion.time - 0.2) < STEP / 2, 0.1, 0.8)
+    assert np.isnan(motion.strain.indices().gls)
+    assert "the track was lost" in motion.strain.indices().notes.item()
+    assert motion.strain.indices(accept_beats=[1]).gls == pytest.approx(-20, abs=0.01)

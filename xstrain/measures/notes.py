@@ -57,7 +57,7 @@ def _timing_notes(beats: list[Beat], row: Mapping[str, float]) -> list[str]:
     gaps = [np.isnan(first.values[name]) for name in DIRECTIONS if name in first.values]
     reasons = {
         "The wall is already contracting fast in the first frame. If that is after end-diastole, strain and ejection "
-        "are understated.": first.starts_late,
+        "are understated.": first.starts_late and "lasr" not in row,  # an atrium relaxes at once
         "The cavity is far from its end-diastolic size where the beat starts. Check the R waves, or end_diastole=.": (
             not first.starts_full
         ),

@@ -10,19 +10,20 @@ from xstrain.measures.pooling import as_list
 from xstrain.options import choose
 
 FEWEST_BEATS = 3  # from which the usual length and stroke can be told
+LONG_RECORDING = 1.5  # beats
 IRREGULAR = 0.2  # of the median length: a beat that differs by more is cut short by an ectopic one, or holds its pause
 UNLIKE = 0.35  # of the median stroke: a beat that differs by more was lost, or is ectopic
 ADRIFT = 0.5  # of its stroke: a beat that ends farther than this from where it began was lost
 
 
 def judged(beats: Sequence[Beat]) -> list[Beat]:
-    """The beats, with a `fault` in those to leave out. A fault that every beat has singles none out."""
-    if len(beats) < 2:
-        return list(beats)
+    """The beats, with a `fault` in those to leave out. A sign that every beat shows singles none out."""
+    # The quality of a long recording is that of its typical beat, so it does not speak for one that was lost.
+    lost = [beat.broken and beat.loop.sizes["time"] > LONG_RECORDING * len(beat.times) for beat in beats]
+    faults = np.where(lost, "the track was lost in some of its frames", "").astype(object)
     tests = {
-        "it does not show its end-systole": np.array([bool(beat.truncation) for beat in beats]),
-        "the track was lost in some of its frames": np.array([beat.broken for beat in beats]),
-        "its track does not return to where it began": np.array([abs(beat.drift) > ADRIFT for beat in beats]),
+        "it does not show its end-systole": np.array([bool(beat.truncation) for beat in beats], bool),
+        "its track does not return to where it began": np.array([abs(beat.drift) > ADRIFT for beat in beats], bool),
     }
     if len(beats) >= FEWEST_BEATS and not is_irregular(beats):
         odd, stroke = _odd_lengths(beats), np.array([np.ptp(beat.size) for beat in beats])
@@ -30,7 +31,6 @@ def judged(beats: Sequence[Beat]) -> list[Beat]:
         tests["it follows a beat of unusual length, and so an unusual filling"] = np.r_[False, odd[:-1]]
         tests["it contracts much more or less than the others"] = np.abs(stroke / np.median(stroke) - 1) > UNLIKE
 
-    faults = np.full(len(beats), "", object)
     for fault, failed in tests.items():
         if (~failed & (faults == "")).any():
             faults[failed & (faults == "")] = fault

@@ -8,7 +8,7 @@ import xarray as xr
 from xstrain.measures.beat import NO_BEAT, Beat, Times, split, timed_names, timeless, timing_signals
 from xstrain.measures.frames import joined
 from xstrain.measures.resampling import as_loop, averaged
-from xstrain.measures.rhythm import judged
+from xstrain.measures.rhythm import judged, rhythm_notes
 from xstrain.measures.segments import curves_of
 
 _OWN_DIMS = ("time", "segment", "level", "disc")  # any other dim runs over loops
@@ -129,7 +129,7 @@ def separable(curves: xr.Dataset) -> xr.Dataset:
 def usable(found: list[Beat]) -> list[Beat]:
     """The beats that count, or an error if there is none with an end-systole."""
     if not (kept := counted(found)):
-        raise ValueError(found[0].truncation or found[0].fault if found else NO_BEAT)
+        raise ValueError(found[0].truncation or " ".join(rhythm_notes(found)) if found else NO_BEAT)
     return kept
 
 
