@@ -13,14 +13,16 @@ from xstrain.phantom.views import View
 TIMES = np.linspace(0, 0.3, 9)
 
 
+def longitudinal(phantom, **options):
+    motion = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, view="a4c"), **options)
+    return motion.strain.ahasegments()["longitudinal"].isel(time=-1)
+
+
 def test_a_still_pericardium_does_not_hold_the_apex():
-    phantom = simulate("echo", "a4c", coverage="systole", frames=14, spacing=0.5, sliding=1)
-    anatomy, truth = xstrain.anatomy(phantom.labels, view="a4c"), phantom.segments["longitudinal"].sel(segment=17)
-    held, freed = (
-        abs(phantom.sequence.strain.track(anatomy, **options).strain.ahasegments()["longitudinal"] - truth)[-1]
-        for options in ({"clutter": 0}, {})
-    )
-    assert freed.sel(segment=17) < 0.8 * held.sel(segment=17)
+    """Once it is discounted, the apex shortens as much as that of the same heart whose pericardium moves with it."""
+    still, moving = (simulate("echo", "a4c", coverage="systole", frames=14, spacing=0.5, sliding=s) for s in (1, 0))
+    held, freed, control = longitudinal(still, clutter=0), longitudinal(still), longitudinal(moving, clutter=0)
+    assert abs(freed - control).sel(segment=17) < abs(held - control).sel(segment=17) / 2
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Pinned(View):
 def test_an_apex_that_stands_still_is_not_made_to_contract():
     phantom = simulate("echo", "a4c", coverage="systole", frames=12)
     phantom = replace(phantom, view=Pinned(*(getattr(phantom.view, field.name) for field in fields(View))))
-    segments = phantom.sequence.strain.track(xstrain.anatomy(phantom.labels, view="a4c")).strain.ahasegments()
-    assert abs(segments - phantom.segments)["longitudinal"][-1].max(skipna=False) < 3.5  # of a step of 23
+    found = longitudinal(phantom)
+    assert abs(found.sel(segment=17)) < 2  # it truly has no strain
+    # Regularisation blurs the step of 23 points beside it in any case, so the other segments have a control.
+    assert abs(found - longitudinal(phantom, clutter=0)).max(skipna=False) < 2
 
 
 def test_still_tags_within_the_tracing_do_not_hold_the_wall():

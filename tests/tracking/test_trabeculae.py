@@ -32,7 +32,8 @@ def test_trabeculae_pull_on_a_wall_that_clutter_holds_still():
     sequence = sequence.where(radii(sequence) < INNER - 2, clutter)
     held = shortening(sequence, anatomy, trabeculae=0)
     assert held < 0.2 * SHORTENING
-    assert shortening(sequence, anatomy) > held + 1
+    # The trabeculae are a quarter of the area and weigh more than the wall, so they win over a third of their motion.
+    assert shortening(sequence, anatomy) > 0.35 * SHORTENING
 
 
 def test_blood_is_ignored():

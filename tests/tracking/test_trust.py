@@ -74,10 +74,11 @@ def test_half_the_frames_change_little(phantom, anatomy, motion):
 
 
 @pytest.mark.parametrize("dropped", [[3, 4], [2, 3, 4], [1, 2, 4, 5, 7, 8]], ids=str)
-def test_wall_that_outruns_the_frames_is_no_false_lesion(phantom, anatomy, dropped):
+def test_wall_that_outruns_the_frames_is_right_or_unmeasured(phantom, anatomy, dropped):
     segments = phantom.sequence.drop_isel(time=dropped).strain.track(anatomy).strain.ahasegments()
     errors = abs(segments - phantom.segments)["longitudinal"].sel(time=phantom.end_systole, method="nearest")
-    assert errors.fillna(0).max() < 8  # half of its true strain
+    assert errors.fillna(0).max() < 5
+    assert not (errors > 1.96 * segments["longitudinal_uncertainty"]).any()  # what is reported is within its interval
     assert errors.notnull().any()
 
 

@@ -173,9 +173,9 @@ class Method:
 
     def __post_init__(self) -> None:
         optimiser, name = self.optimiser, type(self.optimiser).__name__
-        for part, kind in ((self.metric, Metric), (optimiser, Optimiser), (self.regularisers, tuple)):
-            if not isinstance(part, kind):
-                raise TypeError(f"Expected an instance of {kind.__name__}, not {part!r}.")
+        for given, kind in ((self.metric, Metric), (optimiser, Optimiser), (self.regularisers, tuple)):
+            if not isinstance(given, kind):
+                raise TypeError(f"Expected an instance of {kind.__name__}, not {given!r}.")
         parts = [(self.transform, optimiser.transforms), *((r, optimiser.regularisers) for r in self.regularisers)]
         for part, kinds in parts:
             if not isinstance(part, kinds):
