@@ -18,7 +18,7 @@ import nbformat
 import pytest
 from jupyter_client import BlockingKernelClient
 
-PATIENCE = 240  # seconds
+PATIENCE = 600  # seconds
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -33,6 +33,13 @@ SETTINGS = {
 }
 NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 KERNEL = f"{NOTEBOOK}?.sessionContext?.session?.kernel"
+WIDGETS = f"""() => {{
+    const {{ model, node }} = {NOTEBOOK};
+    const outputs = model.toJSON().cells.flatMap((cell) => cell.outputs);
+    const wanted = outputs.filter((output) => output.data?.["application/vnd.jupyter.widget-view+json"]).length;
+    if (!{KERNEL}.handleComms || /Error displaying widget|javascript error/.test(node.textContent)) return "failed";
+    return node.querySelectorAll(".xstrain[aria-busy]").length == wanted && "loaded";
+}}"""
 
 
 @contextmanager
@@ -137,26 +144,39 @@ class Lab:
             }}""",
             list(cells),
         )
+        self.do("import ipywidgets; ipywidgets.Widget.close_all()")
         self.command("notebook:run-all-cells")
         outputs = self.page.evaluate(f"() => {NOTEBOOK}.model.toJSON().cells.flatMap((cell) => cell.outputs)")
         assert not [output["traceback"] for output in outputs if output["output_type"] == "error"]
+        if not self._widgets_load():
+            self.reload()
 
     def command(self, name, **arguments):
         """Run one of JupyterLab's commands to its end."""
-        script = "async ([name, values]) => { await jupyterapp.commands.execute(name, values) }"
-        self.page.evaluate(script, [name, arguments])
+        self._await(f"jupyterapp.commands.execute({json.dumps(name)}, {json.dumps(arguments)})")
 
     def reload(self):
         """Save the notebook and load the page again. The kernel lives on."""
-        self.page.evaluate(f"() => {NOTEBOOK}.context.save()")
+        self._await(f"{NOTEBOOK}.context.save()")
         self._load()
 
     def settle(self):
         """Wait until the kernel has answered all that was done in the widget on the screen."""
         self.page.locator(".xstrain[aria-busy=false]").wait_for()
 
-    def _load(self):
+    def _await(self, promise):
+        limit = f"new Promise((_, fail) => setTimeout(fail, {1000 * PATIENCE}, 'Waited in vain.'))"
+        self.page.evaluate(f"async () => {{ await Promise.race([{promise}, {limit}]) }}")
+
+    def _widgets_load(self):
+        return self.page.wait_for_function(WIDGETS).json_value() == "loaded"
+
+    def _load(self, tries=4):
+        """JupyterLab gives a widget two seconds to load, which a busy machine can miss. A user would load again too."""
         self.page.goto(self._address)
         self.page.wait_for_function(f"() => {KERNEL}?.connectionStatus == 'connected'")
-        self.page.evaluate(f"async () => {{ await jupyterapp.restored; await {KERNEL}.info }}")
+        self._await(f"Promise.all([jupyterapp.restored, {KERNEL}.info])")
         self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+        if not self._widgets_load():
+            assert tries > 1, self.page.locator(".jp-Notebook").inner_text()
+            self._load(tries - 1)

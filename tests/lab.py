@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browser import jupyter_lab, offline_page, until
+from browser import PATIENCE, jupyter_lab, offline_page, until
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -28,6 +28,7 @@ def base(phantom, frame):
 """
 HANDLES = """() => [...document.querySelectorAll(".xs-handle")]
     .map((handle) => [handle.dataset.name, +handle.getAttribute("cy"), +handle.getAttribute("cx")])"""
+WIDTH = "(path) => path.getBBox().width"
 ON_SCREEN = """(picture, [y, x]) => {
     const point = new DOMPoint(x, y).matrixTransform(picture.getScreenCTM());
     return [point.x, point.y];
@@ -48,7 +49,9 @@ def lab(shared_lab):
     page.errors.clear()
     yield shared_lab
     assert not page.outside
-    assert not [error for error in page.errors if not re.search("/static/lab/|/lab/extensions/", error)]
+    assert not [
+        error for error in page.errors if "blob:" in error or not re.search("/static/lab/|/lab/extensions/", error)
+    ]
 
 
 def pixels(element):
@@ -176,11 +179,11 @@ def test_a_tracing_is_the_same_on_the_screen_and_in_the_kernel(lab):
     press(lab, "Undo")
 
     outer = page.locator("path.xs-epicardium")
-    width = outer.evaluate("(path) => path.getBBox().width")
+    width = outer.evaluate(WIDTH)
     page.get_by_label("Thickness").fill("12")
     page.keyboard.press("Enter")
     lab.settle()
-    assert outer.evaluate("(path) => path.getBBox().width") == pytest.approx(width + 10, abs=0.5)
+    assert outer.evaluate(WIDTH) == pytest.approx(width + 10, abs=0.5)
 
     click(lab, wall[2])
     page.keyboard.press("Backspace")
@@ -204,7 +207,9 @@ def test_a_ring_is_fitted_given_a_level_and_readable_in_the_dark(lab):
     centre = np.array(lab.ask("[float(ring.labels[d].where(ring.labels == 1).mean()) for d in 'yx']"))
     click(lab, centre)
     press(lab, "Fit to image")
-    assert len(points_in_step(lab)) == 24
+    assert len(points_in_step(lab)) == 12
+    inner, outer = (lab.page.locator(f"path.xs-{name}").evaluate(WIDTH) for name in ("endocardium", "epicardium"))
+    assert outer == pytest.approx(inner + 2 * 5, abs=0.2)
     expect(status).to_contain_text("place Anterior insertion and Inferior insertion, and choose a Level")
 
     for name in "anterior", "inferior":
@@ -216,7 +221,7 @@ def test_a_ring_is_fitted_given_a_level_and_readable_in_the_dark(lab):
     assert lab.ask("sorted(set(drawing.anatomy().aha.values.ravel().tolist()))") == [1, 2, 3, 4, 5, 6]
 
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
-    lab.page.locator("body[data-jp-theme-light=false]").wait_for()
+    lab.page.locator("body[data-jp-theme-light=false]").wait_for(state="attached")
     lab.page.locator("#jupyterlab-splash").wait_for(state="detached")
     for words in status, lab.page.get_by_role("button", name="Fit to image"):
         until(lambda words=words: np.median(grey := pixels(words)) < 60 and grey.max() > 200, "light words on dark")
@@ -311,7 +316,7 @@ def test_a_report_plays_from_its_file(lab, tmp_path):
     lab.do(f"xstrain.plot.report({str(path)!r}, exam, title={title!r})")
     with lab.page.context.browser.new_context(offline=True) as context:
         page = context.new_page()
-        page.set_default_timeout(240_000)
+        page.set_default_timeout(1000 * PATIENCE)
         page.on("pageerror", lambda error: lab.page.errors.append(str(error)))
         page.goto(path.as_uri())
         assert page.locator("h1").inner_text() == page.title() == title

@@ -75,7 +75,8 @@ def labels_from_clicks(
     clicks = np.array([canvas.point(*named) for named in zip((*hinges, apex), ("hinge", "hinge", "apex"), strict=True)])
     line = fitted_line(canvas, clicks, modality)
     thickness = thickness or usual_thickness(canvas, clicks, modality)
-    return canvas.labels(contours.filled(canvas.plane, line, thickness, closed=False))
+    labels = canvas.labels(contours.filled(canvas.plane, line, thickness, closed=False))
+    return labels.assign_attrs(epicardium_traced=0)
 
 
 def outline_a_ventricle(clicks: np.ndarray) -> bool:

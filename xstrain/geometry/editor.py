@@ -69,7 +69,9 @@ class Editor:
             "tools": {name: tracing.label(name) for name in tracing.points},
             "points": {name: points.tolist() for name, points in tracing.points.items()},
             "lines": {name: encoding.svg_path(line[:, ::-1], 3) for name, line in self._lines.items()},
-            "thickness": tracing.thickness and float(f"{tracing.thickness:.3g}"),
+            "thickness": None
+            if len(tracing.points["epicardium"])
+            else tracing.thickness and round(tracing.thickness, 2),
             "unit": units(canvas.image, "x"),
             "level": tracing.options.get("level"),
             "levels": list(LEVELS) * (tracing.view == "sax"),

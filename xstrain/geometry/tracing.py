@@ -122,7 +122,8 @@ class Tracing:
         given = self.points["endocardium"]
         if self.closed and len(given):
             rings = watershed.flooded_rings(self.canvas, given.mean(axis=0))
-            self.points |= {name: self._handles(ring) for name, ring in zip(CONTOURS, rings, strict=True)}
+            self.points["endocardium"] = self._handles(rings[0])
+            self.points["epicardium"] = np.empty((0, 2)) if self.thickness else self._handles(rings[1])
         elif self.view != "sax" and len(given) >= 3:
             if self.canvas.image.attrs.get("modality") not in clicks.MODALITIES:
                 raise ValueError("Only images that are known to be echo or cine can be fitted. Place more points.")
@@ -153,7 +154,8 @@ class Tracing:
             if not (len(outer) or self.thickness):
                 raise ValueError("Draw the Epicardium, or give a Thickness.")
         outside = outer if len(outer) else float(self.thickness or 0)
-        return self.canvas.labels(contours.filled(self.canvas.plane, inner, outside, self.closed))
+        labels = self.canvas.labels(contours.filled(self.canvas.plane, inner, outside, self.closed))
+        return labels if len(outer) else labels.assign_attrs(epicardium_traced=0)
 
     def anatomy(self) -> xr.Dataset:
         """The anatomy of those labels and the landmarks."""
@@ -172,8 +174,8 @@ class Tracing:
                 raise ValueError(f"The {name} has a dent or a spike that no wall has. Move that point, or Undo.")
         if len(outer) > 2:
             ends = slice(None) if self.closed else slice(1, -1)  # where the two contours may meet
-            heart = np.concatenate([lines["epicardium"], [] if self.closed else _along(inner, outer)[[-1, 0]]], None)
-            within = points_in_poly(self.points["endocardium"][ends], heart.reshape(-1, 2))
+            heart = lines["epicardium"] if self.closed else np.r_[lines["epicardium"], _along(inner, outer)[[-1, 0]]]
+            within = points_in_poly(self.points["endocardium"][ends], heart)
             if not within.all() or points_in_poly(outer[ends], inner).any():
                 raise ValueError("The endocardium crosses the epicardium. Move that point, or Undo.")
 

@@ -46,9 +46,7 @@ class TrackedView:
         """A chart for each strain."""
         if self.strains is None:
             return {}
-        return {
-            name: charts.curves(self.strains, name, self.exclude) for name in inputs.PREFERRED if name in self.strains
-        }
+        return {name: charts.curves(self.strains, name, self.exclude) for name in inputs.directions(self.strains)}
 
 
 @dataclass
@@ -99,7 +97,9 @@ class Content:
         parts = [
             _without(view.strains, view.exclude)
             for view in self.views.values()
-            if view.strains is not None and direction in view.strains and inputs.has_bullseye(view.motion)
+            if view.strains is not None
+            and direction in inputs.directions(view.strains)
+            and inputs.has_bullseye(view.motion)
         ]
         if direction == "radial":
             parts = [part for part in parts if "circumferential" in part] or parts

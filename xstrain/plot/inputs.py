@@ -65,6 +65,17 @@ def has_bullseye(motion: xr.Dataset) -> bool:
     return "aha" in motion and chamber_of(motion).aha_segments
 
 
+def plottable(result: xr.Dataset, dim: str) -> list[str]:
+    """The variables along a dim, without those that only pooling reads."""
+    return [str(name) for name, values in result.items() if dim in values.dims and "_bridged" not in str(name)]
+
+
+def directions(result: xr.Dataset) -> list[str]:
+    """The strains that have values, in the order that clinics read them; or all that there are, if none has."""
+    present = [name for name in PREFERRED if name in result]
+    return [name for name in present if result[name].notnull().any()] or present
+
+
 def chosen(variable: str | None, available: Collection[str]) -> str:
     """The variable that was asked for, or else the strain that clinics read first."""
     if variable is None:

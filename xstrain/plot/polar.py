@@ -61,7 +61,9 @@ def bullseye(
     """
     _require_left_ventricle(result)
     segments = inputs.as_segments(result)
-    variable = inputs.chosen(variable, [str(n) for n, v in segments.items() if "segment" in v.dims])
+    variable = inputs.chosen(
+        variable or next(iter(inputs.directions(segments)), None), inputs.plottable(segments, "segment")
+    )
     if isinstance(flagged, xr.DataArray) and flagged.dtype == bool:
         flagged = _true_segments(flagged)
     if f"{variable}_zscore" in segments:  # the result of population.flags

@@ -52,7 +52,7 @@ class TrackedTissue:
     def _edge(self) -> tuple[np.ndarray, np.ndarray]:
         assert self.wall is not None
         edge = joined(
-            [self.grid.position(contour) - self.grid.spacing for contour in _contours(np.pad(self.wall, 1), 1)]
+            [self.grid.position(contour) - self.grid.spacing for contour in _contours(np.pad(self.wall, 1), 1.5)]
         )
         return edge, self.grid.sample(self.measured, np.nan_to_num(edge)) >= 0.5
 

@@ -51,7 +51,7 @@ def curves(
     clock = inputs.clock_of(result)
     if clock is None:
         raise ValueError("Curves need a 'time' or 'phase' dim.")
-    variable = inputs.chosen(variable, [str(name) for name, values in result.items() if clock in values.dims])
+    variable = inputs.chosen(variable or next(iter(inputs.directions(result)), None), inputs.plottable(result, clock))
     result = aha.in_view(result, variable)
     values = inputs.single(result[variable], (clock, "segment")).transpose(clock, ...)
     name, title = inputs.name_of(variable, result), inputs.title_of(variable, result)
@@ -134,6 +134,8 @@ def rotation(result: xr.Dataset, *, ax: Axes | None = None) -> Any:
     """
     result = inputs.measured(result, measures.rotation, "rotation")
     angles = inputs.single(result["rotation"], ("time", "level"))
+    if angles.isnull().all():
+        raise ValueError(f"There is no rotation to plot. {result.attrs.get('notes', '')}".strip())
     pens = {"basal": colours.BLUE, "mid": colours.GREEN, "apical": colours.RED}
     lines = [
         _curve(angles.sel(level=level), level.capitalize(), pens.get(level, colours.BLUE), 2)

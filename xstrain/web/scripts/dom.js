@@ -30,7 +30,10 @@ export function onKeys(element, actionOf) {
   element.tabIndex = 0;
   element.dataset.lmSuppressShortcuts = "true";
   element.addEventListener("keydown", (event) => {
-    if (event.target.matches("input[type=number], input[type=text], select")) return;
+    if (event.target.matches("input[type=number], input[type=text], select")) {
+      if (event.key === "Enter") element.focus({ preventScroll: true }); // commits the value, and frees the keys
+      return;
+    }
     if (event.target.matches("input") && event.key.startsWith("Arrow")) return;
     const action = actionOf(event);
     if (!action) return;

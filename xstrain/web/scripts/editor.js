@@ -36,10 +36,10 @@ export class Editor {
     this.element = html(
       "div",
       { class: "xs-editor" },
+      html("div", { class: "xs-bar" }, this.tools),
       html(
         "div",
-        { class: "xs-bar" },
-        this.tools,
+        { class: "xs-zoom" },
         button("−", () => this.#zoom(1.4), { "aria-label": "Zoom out" }),
         button("+", () => this.#zoom(1 / 1.4), { "aria-label": "Zoom in" }),
       ),
