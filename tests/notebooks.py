@@ -42,7 +42,7 @@ def test_notebook_runs(path, tmp_path, monkeypatch):
     print(f"\n{path.stem}: {time.monotonic() - start:.0f} s, {max(memory) / 1e9:.2f} GB")
     nbformat.write(notebook, tmp_path / path.name)
 
-    # HoloViews and Panel log a picture that fails to draw, rather than raise.
+    # HoloViews logs a picture that fails to draw, rather than raising.
     logs = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
     assert "Traceback" not in logs
     assert "WARNING:param" not in logs

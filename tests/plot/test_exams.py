@@ -101,6 +101,18 @@ def test_a_correction_changes_the_exam_in_place_until_it_is_undone(exam, analyse
     assert exam.identical(analysed)
 
 
+def test_a_wall_that_is_moved_out_of_the_picture_gets_a_new_one(exam):
+    viewer, other = xstrain.plot.viewer(exam), xstrain.plot.viewer(exam)
+    viewer.act("correct", value="sax", plane=0)
+    loops = viewer.loops
+    viewer.act("edit", change="thickness", thickness=11)
+    assert viewer.loops is loops
+    viewer.act("edit", change="thickness", thickness=26)
+    assert viewer.loops is not loops
+    other.act("correct", value="a4c", plane=0)
+    assert other.page == viewer.page
+
+
 def test_a_contact_sheet_shows_the_wall_at_its_largest_and_smallest(exam, tmp_path):
     entries = [("<i>", {"gls": -12.34, "doubts": "Faint.", "error": np.nan}, exam), ("b", {"error": "Broken."}, None)]
     page = xstrain.plot.contact_sheet(tmp_path / "sheet.html", iter(entries)).read_text("utf-8")

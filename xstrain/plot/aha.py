@@ -12,7 +12,7 @@ from xstrain.options import choose
 from xstrain.plot import colours, inputs
 
 RINGS = {16: (6, 6, 4), 17: (6, 6, 4, 1), 18: (6, 6, 6)}  # segments in each, from the base
-WALLS = {"anterior": (0, 1.08), "inferior": (0, -1.08), "septal": (-1.17, 0), "lateral": (1.17, 0)}
+WALLS = {"anterior": (0, 1.08), "inferior": (0, -1.08), "septal": (-1.2, 0), "lateral": (1.2, 0)}
 INSTANTS = ("end_systole", "peak")
 _APICAL_WALLS = (0, 2, 3, 5, 4)  # where the four apical segments and the cap stand among the six walls
 _DASHES = ("solid", "dashed", "dotted")  # basal, mid and apical

@@ -45,7 +45,7 @@ class Axis:
 
 def curves(strains: xr.Dataset, direction: str, exclude: Collection[int] = ()) -> dict[str, Any]:
     """One strain of each segment and of the whole wall, against time. Segments in `exclude` count as not measured."""
-    size, frame = (280, 170), (36, 6, 274, 140)
+    size, frame = (280, 170), (41, 6, 274, 140)
     times, segmented = strains["time"].values, "segment" in strains.dims
     whole = measures.global_strain(strains, exclude=exclude) if segmented else strains
     lines: list[tuple[np.ndarray, str, str, str]] = []

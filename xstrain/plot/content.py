@@ -21,7 +21,7 @@ from xstrain.web import assets
 _VIEWS = {"a4c": "Four-chamber", "a2c": "Two-chamber", "a3c": "Three-chamber", "sax": "Short axis", "3d": "Volume"}
 
 
-@dataclass
+@dataclass(eq=False)
 class TrackedView:
     """One chamber in one view. `strains` is None for a motion without a wall, and `sequence` if it is not at hand."""
 
@@ -31,10 +31,15 @@ class TrackedView:
     exclude: tuple[int, ...] = ()
 
     @property
+    def is_left_ventricle(self) -> bool:
+        """Its loops come before the bull's-eye, and those of other chambers after it."""
+        return chamber_of(self.motion).aha_segments
+
+    @property
     def title(self) -> str:
         """The view, and the chamber unless it is the left ventricle."""
         view, chamber = _VIEWS.get(self.motion.attrs.get("view", ""), "Tracking"), chamber_of(self.motion)
-        return view if chamber.aha_segments else f"{view}, {chamber.title}"
+        return view if self.is_left_ventricle else f"{view}, {chamber.title}"
 
     @cached_property
     def panels(self) -> list[Panel]:
@@ -46,7 +51,10 @@ class TrackedView:
         """A chart for each strain."""
         if self.strains is None:
             return {}
-        return {name: charts.curves(self.strains, name, self.exclude) for name in inputs.directions(self.strains)}
+        directions = inputs.directions(self.strains)
+        if not self.is_left_ventricle:  # other walls are too thin for their thickening to mean anything
+            directions = [name for name in directions if name != "radial"]
+        return {name: charts.curves(self.strains, name, self.exclude) for name in directions}
 
 
 @dataclass
@@ -55,6 +63,7 @@ class Content:
 
     views: dict[str, TrackedView]
     row: xr.Dataset = field(default_factory=xr.Dataset)
+    _bullseyes: dict[tuple[Any, ...], dict[str, Any]] = field(default_factory=dict)  # by direction and views
 
     @classmethod
     def of(cls, result: Any, sequence: xr.DataArray | None = None, **options: Any) -> "Content":
@@ -70,42 +79,37 @@ class Content:
         strains, row = measure_view(motion, **options)[:2] if "wall" in motion else (None, xr.Dataset())
         return cls({"motion": TrackedView(motion, sequence, strains)}, row.assign(tracking=_tracking(motion)))
 
+    def with_view(self, name: str, view: TrackedView, row: xr.Dataset) -> "Content":
+        """The same after one view was corrected. Bull's-eyes that it has no part in are not drawn again."""
+        kept = {key: chart for key, chart in self._bullseyes.items() if self.views[name] not in key}
+        return Content(self.views | {name: view}, row, kept)
+
     def page(self, editable: tuple[str, ...] = ()) -> Markup:
         """Everything but the loops, as HTML. The views in `editable` get a button to correct them."""
-        views = [
-            {
-                "name": name,
-                "title": view.title,
-                "curves": view.curves,
-                "ventricle": chamber_of(view.motion).aha_segments,
-            }
-            for name, view in self.views.items()
-        ]
-        pooled = {direction: self._segments(direction) for direction in inputs.PREFERRED}
-        bullseyes = {name: charts.bullseye(segments, name) for name, segments in pooled.items() if segments}
-        return assets.html("exam.html", views=views, bullseyes=bullseyes, editable=editable, **tables.listed(self.row))
+        bullseyes = {name: chart for name in inputs.PREFERRED if (chart := self._bullseye(name))}
+        return assets.html(
+            "exam.html", views=self.views, bullseyes=bullseyes, editable=editable, **tables.listed(self.row)
+        )
 
     def loops(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Each view's images, and its lines, for `exam.js`."""
-        encoded = {name: playback.encoded(view.panels) for name, view in self.views.items() if view.panels}
-        return {name: loop for name, (loop, _) in encoded.items()}, {
-            name: lines for name, (_, lines) in encoded.items()
-        }
+        loops, lines = {}, {}
+        for name, view in self.views.items():
+            if view.panels:
+                loops[name], lines[name] = playback.encoded(view.panels)
+        return loops, lines
 
-    def _segments(self, direction: str) -> xr.Dataset | None:
-        """The left ventricle's segments from all views that measure this strain; radial strain's from short axes."""
-        parts = [
-            _without(view.strains, view.exclude)
-            for view in self.views.values()
-            if view.strains is not None
-            and direction in inputs.directions(view.strains)
-            and inputs.has_bullseye(view.motion)
-        ]
+    def _bullseye(self, direction: str) -> dict[str, Any] | None:
+        """From all views that measure this strain; radial strain's from the short axis alone, if there is one."""
+        views = [view for view in self.views.values() if direction in view.curves and inputs.has_bullseye(view.motion)]
         if direction == "radial":
-            parts = [part for part in parts if "circumferential" in part] or parts
-        if len(parts) > 1:
-            parts = [part for part in parts if inputs.beats_of(part)]
-        return measures.merge(*parts) if len(parts) > 1 else parts[0] if parts else None
+            views = [view for view in views if "circumferential" in view.curves] or views
+        key = (direction, *views)
+        if views and key not in self._bullseyes:
+            parts = [_without(view.strains, view.exclude) for view in views if view.strains is not None]
+            parts = [part for part in parts if inputs.beats_of(part)] or parts[:1]
+            self._bullseyes[key] = charts.bullseye(measures.merge(*parts) if len(parts) > 1 else parts[0], direction)
+        return self._bullseyes.get(key)
 
 
 def view_of(exam: xr.DataTree, name: str) -> TrackedView:

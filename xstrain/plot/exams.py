@@ -73,14 +73,9 @@ class ExamViewer(KernelWidget):
 
     def show(self, result: xr.DataTree | xr.Dataset, sequence: xr.DataArray | None = None) -> None:
         """Show an exam, or a motion with its images."""
-        with self.hold_sync():
-            self.clear()
-            content = Content.of(result, sequence)
-            exam = result if isinstance(result, xr.DataTree) else None
-            (loops, lines), page = content.loops(), content.page(_editable(exam, content))
-            self._shown += 1  # the browser starts afresh even if the images are the last exam's
-            self.exam, self._content = exam, content
-            self.page, self.loops, self.lines = page, {"views": loops, "shown": self._shown}, lines
+        self.clear()
+        self.exam = result if isinstance(result, xr.DataTree) else None
+        self._draw(Content.of(result, sequence))
 
     def show_subject(self, opener: Callable[[], Any]) -> None:
         """Show the exam, or the `(sequence, motion)`, that a function opens; or else say why it cannot be shown."""
@@ -96,10 +91,12 @@ class ExamViewer(KernelWidget):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Beside the widget, a table that outlives the kernel, for exports and for viewers of notebooks."""
         data, metadata = super()._repr_mimebundle_(**options)  # type: ignore[misc]
-        return data | {"text/html": assets.html("indices.html", **tables.listed(self._content.row))}, metadata
+        return data | {"text/html": assets.html("without_kernel.html", **tables.listed(self._content.row))}, metadata
 
     def _correct(self, value: str, plane: int) -> None:
         assert self.exam is not None
+        if not self._content.row.identical(self.exam.to_dataset()):  # another viewer has corrected it
+            self._draw(Content.of(self.exam))
         try:
             self._correction, self.message = Correction(self.exam, value, plane), ""
         except ValueError as fault:
@@ -117,14 +114,25 @@ class ExamViewer(KernelWidget):
             self._refresh(name, self._correction.plane)
         self.editor = self._correction.state()
 
+    def _draw(self, content: Content, lines: dict[str, Any] | None = None) -> None:
+        """With `lines`, the images are those that the browser already has."""
+        if lines is None:
+            loops, lines = content.loops()
+            self._shown += 1  # the browser starts afresh even if the images are the last exam's
+            self.loops = {"views": loops, "shown": self._shown}
+        flat = (name for name, view in content.views.items() if view.motion.attrs.get("view") != "3d")
+        self._content, self.page, self.lines = content, content.page(tuple(flat) if self.exam else ()), lines
+
     def _refresh(self, name: str, plane: int) -> None:
-        """Show a view's new motion on the images that the browser already has."""
         assert self.exam is not None
         panels, view = self._content.views[name].panels, view_of(self.exam, name)
+        content = self._content.with_view(name, view, self.exam.to_dataset())
+        if not panels[plane].holds(view.motion):
+            self._draw(content)
+            return
         view.panels, lines = panels, list(self.lines[name])
         lines[plane] = playback.outlines(Panel(panels[plane].images, view.motion, panels[plane].appearance))
-        self._content = Content(self._content.views | {name: view}, self.exam.to_dataset())
-        self.page, self.lines = self._content.page(_editable(self.exam, self._content)), self.lines | {name: lines}
+        self._draw(content, self.lines | {name: lines})
 
     def _done(self) -> None:
         self._correction = self.editor = None
@@ -145,8 +153,11 @@ class Correction:
         self._editor, self._failure = Editor(sequence, tracing, fixed_frame=True), ""
 
     def apply(self, change: str, **values: Any) -> xr.DataTree | None:
-        """The exam after one change, or None if the points now outline no wall that can be tracked."""
+        """The exam after one change, or None if it was refused or leaves no wall that can be tracked."""
+        before = self._editor.tracing
         self._editor.apply(change, **values)
+        if self._editor.tracing is before:
+            return None
         anatomy, self._failure = self._editor.anatomy, ""
         if not self._editor.edited:
             return self._start  # exactly, rather than the curve through its points
@@ -165,8 +176,3 @@ class Correction:
         if self._failure or (self._editor.anatomy is None and self._editor.edited):
             state |= {"message": f"{self._failure or state['message']} {_STALE}", "fault": True}
         return state
-
-
-def _editable(exam: xr.DataTree | None, content: Content) -> tuple[str, ...]:
-    """A wall is drawn on slices, so a volume has no points to drag."""
-    return tuple(name for name, view in content.views.items() if exam is not None and view.motion.attrs["view"] != "3d")

@@ -39,8 +39,10 @@ def figure_of(picture: Any, width: float | None = None) -> tuple[Figure, list[li
     widths, heights = [sum(w for w, _ in row) for row in sizes], [max(h for _, h in row) for row in sizes]
     zoom = (width or max(widths)) / max(widths)
     figure = Figure((zoom * max(widths), zoom * sum(heights)), layout="constrained")
-    grid = figure.add_gridspec(len(rows), len(rows[0]), height_ratios=heights)
-    artists = [draw(item, figure.add_subplot(grid[r, c])) for r, row in enumerate(rows) for c, item in enumerate(row)]
+    strips, artists = figure.subfigures(len(rows), squeeze=False, height_ratios=heights).flat, []
+    for strip, row, row_sizes in zip(strips, rows, sizes, strict=True):  # in subfigures, each has margins of its own
+        parts = strip.subfigures(1, len(row), squeeze=False, width_ratios=[w for w, _ in row_sizes]).flat
+        artists += [draw(item, part.add_subplot()) for item, part in zip(row, parts, strict=True)]
     figure.draw_without_rendering()  # the layout of axes with a fixed aspect settles on its second pass
     return figure, artists
 

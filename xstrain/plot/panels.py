@@ -18,6 +18,7 @@ from xstrain.schema import is_stack
 from xstrain.web.encoding import grey_levels
 
 PIXELS = 512  # the most along a side; larger images are thinned
+NARROWEST = 90.0  # mm of an adult that a picture spans, so that a small chamber is seen with its surroundings
 OVERLAY_PIXELS = 160  # along the longer side
 ARROWS, GRID_LINES = 22, 30  # likewise
 
@@ -72,6 +73,12 @@ class Panel:
         )
         pixels = Grid.spanning(*self.grid.bounds, self.extent.max() / OVERLAY_PIXELS)
         self.plane = CutPlane(pixels, space.index(fixed), float(images[fixed])) if fixed in space else CutPlane(pixels)
+
+    def holds(self, motion: xr.Dataset) -> bool:
+        """Whether another motion's wall lies within these images, in its reference frame."""
+        wall = motion["wall"].sel(self.slice, method="nearest")
+        nodes, (low, high) = grid_of(wall).nodes()[wall.values > 0.5], self.grid.bounds
+        return bool(((nodes >= low) & (nodes <= high)).all())
 
     def image(self, frame: int) -> np.ndarray:
         """The grey levels, as bytes."""
@@ -163,7 +170,9 @@ def _reach(motion: xr.Dataset, dim: str) -> slice:
     if "wall" in motion:
         moved = (motion["displacement"].sel(component=dim) + motion[dim]).values[:, motion["wall"].values > 0]
         places = np.append(places, moved)
-    return slice(np.nanmin(places), np.nanmax(places))
+    low, high = np.nanmin(places), np.nanmax(places)
+    spare = max(NARROWEST * motion.attrs.get("scale", 0) - (high - low), 0) / 2
+    return slice(low - spare, high + spare)
 
 
 def _cuts(

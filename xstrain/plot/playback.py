@@ -13,7 +13,7 @@ from xstrain.web import encoding
 
 UNTIMED_RATE = 15  # frames a second, at which a loop without frame times is shown
 _PIXELS = 60e6  # in all frames together; a longer loop is shown smaller
-_QUALITY = 70
+_COARSE = 160**2  # pixels, below which an image is enlarged on the screen, so that its compression would show
 _UNITS = 1000  # along a plane's longer side, so that lines need no decimals
 
 
@@ -68,7 +68,8 @@ def _images(panel: Panel, frame: int, strains: np.ndarray | None, shrink: float)
     images = [grey.resize((round(shrink * grey.width) or 1, round(shrink * grey.height) or 1), Image.Resampling.BOX)]
     if strains is not None and panel.appearance.strain:
         images.append(Image.fromarray(colours.signed(strains, panel.appearance.strain.limits[1])))
-    return [encoding.image_url(image, _QUALITY) for image in images]
+    quality = 90 if shrink == 1 and grey.width * grey.height < _COARSE else 70
+    return [encoding.image_url(image, quality) for image in images]
 
 
 def _paths(panel: Panel, overlays: dict[str, np.ndarray]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A row of indices as the viewer and the report list it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from xstrain.plot import inputs
 
 HEADLINE = {"gls": "GLS", "gcs": "GCS", "grs": "GRS", "ejection_fraction": "EF", "lasr": "LASr", "rvfwls": "RVFWLS"}
 _REMARKS = {"notes": "Notes", "left_out": "Left out"}
+_NEXT_VIEW = re.compile(r"(?<=\.) (?=(a[234]c|sax|3d)[\w ,]*: )")  # where the notes on another view begin
 _INTERVAL = 1.96  # standard deviations either side
 
 
@@ -25,7 +27,7 @@ def listed(row: xr.Dataset) -> dict[str, Any]:
     return {
         "indices": indices,
         "headline": headline(values),
-        "remarks": {heading: texts.get(name) for name, heading in _REMARKS.items()},
+        "remarks": {heading: _NEXT_VIEW.sub("\n", texts.get(name, "")) for name, heading in _REMARKS.items()},
         "facts": [f"{inputs.name_of(name)}: {text}" for name, text in texts.items() if text and name not in _REMARKS],
     }
 
