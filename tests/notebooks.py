@@ -1,5 +1,6 @@
 """Execute every notebook, apart from the quick tests: `pytest tests/notebooks.py`. `-s` prints what each one took."""
 
+import os
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -36,10 +37,11 @@ def test_notebook_runs(path, tmp_path, monkeypatch):
     monkeypatch.setenv("DASK_NUM_WORKERS", "2")  # memory grows with the threads, and Binder has few
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "Store notebooks without their outputs."
-    start = time.monotonic()
+    start, worked = time.monotonic(), sum(os.times()[2:4])  # the processor time of children that have ended
     with memory_of_children() as memory:
         NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
-    print(f"\n{path.stem}: {time.monotonic() - start:.0f} s, {max(memory) / 1e9:.2f} GB")
+    worked = sum(os.times()[2:4]) - worked
+    print(f"\n{path.stem}: {time.monotonic() - start:.0f} s, {worked:.0f} s of CPU, {max(memory) / 1e9:.2f} GB")
     nbformat.write(notebook, tmp_path / path.name)
 
     # HoloViews logs a picture that fails to draw, rather than raising.
