@@ -65,10 +65,9 @@ MODALITIES = {
 
 
 class VariableSpec(NamedTuple):
-    """A variable's dims, where "space" stands for `[z], y, x`, and its dtype."""
+    """A variable's dims, where "space" stands for `[z], y, x`."""
 
     dims: tuple[str, ...]
-    dtype: str = "float32"
 
     def dims_on(self, space: Iterable[str]) -> list[str]:
         """Its dims, given the spatial ones."""
@@ -83,9 +82,9 @@ MOTION_VARIABLES = {
     "displacement": VariableSpec(("time", "space", "component")),
     "quality": VariableSpec(("space",)),
     "frame_quality": VariableSpec(("time",)),
-    "measured": VariableSpec(("space",), "bool"),
+    "measured": VariableSpec(("space",)),
     "uncertainty": VariableSpec(("space", "direction")),
-    "whole_cycle": VariableSpec((), "bool"),
+    "whole_cycle": VariableSpec(()),
     "convergence": VariableSpec(("time", "pyramid_level", "iteration")),
 }
 MEASURED_QUALITY = 0.5  # the quality from which the wall counts as `measured`

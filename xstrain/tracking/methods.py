@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from xstrain import registration
-from xstrain.schema import MODALITIES as MODALITIES
 
 METHODS = ("wall", "ggcs", "ggs", "demons", "information", "harp")
 METRICS = {"speckle": "SpeckleLikelihood", "information": "Information", "squared": "SquaredDifferences"}

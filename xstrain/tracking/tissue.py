@@ -9,6 +9,7 @@ from xstrain.options import require_number
 from xstrain.registration.metrics.speckle import local_correlation
 from xstrain.registration.speckle.greys import DYNAMIC_RANGE, GreyScale, Histogram
 from xstrain.registration.speckle.mixture import Mixture, fit_mixture, tissue_probability
+from xstrain.schema import MODALITIES
 from xstrain.tracking import inputs
 from xstrain.tracking.loop import filled
 
@@ -89,7 +90,7 @@ def tissue(
 
 
 def _checked(sequence: xr.DataArray) -> xr.DataArray:
-    if (modality := sequence.attrs.get("modality", "echo")) != "echo":
+    if (modality := sequence.attrs.get("modality")) in MODALITIES and not MODALITIES[modality].ultrasound:
         raise ValueError(f"Only ultrasound has speckle, but this sequence's modality is {modality!r}.")
     if sequence.dtype.kind not in "iuf" or not sequence.size:
         raise ValueError(f"Expected real grey levels, but found {sequence.size} values of type {sequence.dtype}.")

@@ -90,10 +90,8 @@ class SpeckleLikelihood(Metric):
             row = np.interp(self._local_correlation(samples), self._correlations, np.arange(_ROWS))
             rows = samples.unpool(row + 0.5).astype(np.uint8)
         per_ratio = np.float32((len(_RATIOS) - 1) / self._scale.log_range)
-        look_up = partial(
-            demons.look_up, self._table, per_ratio, rows, *map(as_float32, (samples.weight, samples.fixed))
-        )
-        return lambda moving: Mismatch(*look_up(as_float32(moving)))
+        weight, fixed = as_float32(samples.weight), as_float32(samples.fixed)
+        return lambda moving: Mismatch(*demons.look_up(self._table, per_ratio, rows, weight, fixed, as_float32(moving)))
 
     def _local_correlation(self, samples: Samples) -> np.ndarray:
         if self._unaligned is None or not isinstance(samples, GridSamples):

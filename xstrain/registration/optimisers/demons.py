@@ -122,8 +122,10 @@ def velocity(pair: ImagePair, mismatch: Mismatch, nodes: Grid, fluid: float, ste
     sums = np.zeros((*(1, *nodes.shape)[-3:-1], terms, volume[-1]), np.float32)
     assert pair.weight is not None
     weight = pair.weight.ravel() * mismatch.precision if pooled and np.ndim(mismatch.precision) else pair.weight
-    images = (as_float32(image).reshape(volume) for image in (pair.fixed, pair.moving, mismatch.residual, weight))
-    demons.accumulate(*images, 1 / np.array(grid.spacing, np.float32), np.float32(step**-2), pooled, z, y, sums)
+    images = pair.fixed, pair.moving, mismatch.residual, weight
+    fixed, moving, residual, weight = (as_float32(image).reshape(volume) for image in images)
+    per_mm = 1 / np.array(grid.spacing, np.float32)
+    demons.accumulate(fixed, moving, residual, weight, per_mm, np.float32(step**-2), pooled, z, y, sums)
 
     # The kernel leaves x at the frames' resolution, along which it vectorises.
     rows = Grid(*((*getattr(nodes, part)[:-1], getattr(grid, part)[-1]) for part in ("origin", "spacing", "shape")))
