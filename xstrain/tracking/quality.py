@@ -58,7 +58,7 @@ def combined(
         irregularity / MAX_IRREGULARITY,
     )
     scores = support, MEASURED_QUALITY * worst_share / LOST_PAIR, *(1 - (1 - MEASURED_QUALITY) * f for f in faults)
-    return reduce(np.minimum, scores).clip(0, 1)
+    return np.clip(reduce(np.minimum, scores), 0, 1)
 
 
 def log_volume(jacobian: np.ndarray) -> np.ndarray:
