@@ -1,7 +1,8 @@
 """One chamber in one view: its wall, traced or drawn automatically, then tracked and measured."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from xstrain.exam.settings import for_step
 from xstrain.exam.sources import Candidate
 from xstrain.measures.summary import MeasuredView, measure_view
 from xstrain.schema import MODALITIES, chamber_of, is_anatomy, is_stack
+from xstrain.tracking.inputs import second_anatomy
 
 LABEL_VALUES = ("cavity", "myocardium", "right_ventricle", "thickness")  # they describe a user's tracing only
 MAIN_STRAINS = ("gls", "gcs")
@@ -89,17 +91,17 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
     systole = position(order, settings, "end_systolic_frame")
     choices = {} if systole is None else {"end_systole": float(images["time"][systole])}
 
-    def traced(name: str, frame_name: str) -> xr.Dataset:
+    def traced(name: str, frame_name: str, build: Callable[..., xr.Dataset]) -> xr.Dataset:
         if is_anatomy(settings[name]):  # it was drawn on the frames in use, and labels on those that are stored
             return _of_view(settings[name], settings)
         opening = {"spacing": settings.get("spacing"), "series": settings.get("labels_series")}
         labels = xstrain.open_labels(settings[name], stored, frame=settings.get(frame_name), **opening)
         frame = position(order, {frame_name: labels.attrs.get("frame", 0)}, frame_name)
-        return xstrain.anatomy(labels, frame=frame, **for_step(settings, "anatomy"))
+        return build(labels, frame=frame, **for_step(settings, "anatomy"))
 
     heart = None
     if "labels" in settings:
-        anatomy = traced("labels", "frame")
+        anatomy = traced("labels", "frame", xstrain.anatomy)
     else:
         heart = series.heart if order == range(stored.sizes["time"]) else None
         heart = heart or xstrain.segmentation.find_heart(
@@ -108,7 +110,9 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
         marks = {name: value for name, value in for_step(settings, "anatomy").items() if name not in LABEL_VALUES}
         frame = position(order, settings, "frame")
         anatomy = xstrain.segmentation.anatomy(images, frame=frame, heart=heart, cine=cine, **marks)
-    second = traced("second_labels", "second_frame") if "second_labels" in settings else None
+    second = None
+    if "second_labels" in settings:
+        second = traced("second_labels", "second_frame", partial(second_anatomy, first=anatomy))
     tracking = for_step(settings, "track") | dict(options)
     return Drawn(images, anatomy, int(series.series or 0), second, tracking=tracking, choices=choices, heart=heart)
 

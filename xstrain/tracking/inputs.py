@@ -97,11 +97,11 @@ def second_anatomy(labels: xr.DataArray, first: xr.Dataset, **options: Any) -> x
     """The anatomy of a second tracing's labels. Those of the cavity alone get a nominal wall, which is not used."""
     from xstrain.geometry import anatomy
 
-    options = {name: first.attrs[name] for name in ("view", "chamber", "scale")} | options
+    options = {name: first.attrs[name] for name in ("view", "chamber")} | options
     if "frame" not in labels.attrs and "frame" not in options:
         raise ValueError("The second labels do not say their frame. Pass labels.assign_attrs(frame=...).")
     if not labels.isin(options.get("myocardium", 2)).any():
-        options.setdefault("thickness", NOMINAL_THICKNESS * options["scale"])
+        options.setdefault("thickness", NOMINAL_THICKNESS * first.attrs["scale"])
     return anatomy(labels, **options)
 
 
