@@ -30,7 +30,7 @@ def exam(name):
     even = {dim: slice(phantom.labels.sizes[dim] // 2 * 2) for dim in "yx"}
     images, labels = phantom.sequence.isel(even), phantom.labels.isel(even)
     corner = {dim: labels[dim].values[0] for dim in labels.dims}
-    images = images.assign_coords({dim: images[dim] - corner[dim] for dim in corner})
+    images = images.assign_coords({dim: (images[dim] - corner[dim]).assign_attrs(units="mm") for dim in corner})
     levels = images * (1000 / images.max()) if name == "cine" else images
     images = images.copy(data=levels.values.round().astype(np.uint16 if name == "cine" else np.uint8))
     marks = {

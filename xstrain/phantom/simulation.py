@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import coords_of, grid_of
-from xstrain.geometry.terms import LEVELS, VIEWS
+from xstrain.geometry.terms import LEVELS
 from xstrain.options import choose
 from xstrain.phantom import shape, truth
 from xstrain.phantom.echo import Echo
@@ -17,6 +17,7 @@ from xstrain.phantom.heart import Heart, named
 from xstrain.phantom.kinematics import lesion_weight
 from xstrain.phantom.mri import Cine, Tagged
 from xstrain.phantom.views import LEFT_WALLS, View
+from xstrain.schema import VIEWS
 
 SCANNERS = {"echo": Echo, "tagged": Tagged, "cine": Cine}
 SPACING = {"echo": (0.6, 1.5), "tagged": (1.2, 1.5), "cine": (1.4, 2.0)}  # mm, in 2-D and in 3-D
