@@ -36,9 +36,11 @@ def figure_of(picture: Any, width: float | None = None) -> tuple[Figure, list[li
     """A figure of a picture or a layout, `width` inches wide, and the artists of each picture's layers."""
     rows = rows_of(picture)
     sizes = [[_inches(item) for item in row] for row in rows]
-    widths, heights = [sum(w for w, _ in row) for row in sizes], [max(h for _, h in row) for row in sizes]
-    zoom = (width or max(widths)) / max(widths)
-    figure = Figure((zoom * max(widths), zoom * sum(heights)), layout="constrained")
+    widest = max(sum(w for w, _ in row) for row in sizes)
+    zoom = (width or widest) / widest
+    legends = [max(_legend_height(item) for item in row) for row in rows]  # text does not shrink with the figure
+    heights = [max(legend, *(zoom * h for _, h in row)) for legend, row in zip(legends, sizes, strict=True)]
+    figure = Figure((zoom * widest, sum(heights)), layout="constrained")
     strips, artists = figure.subfigures(len(rows), squeeze=False, height_ratios=heights).flat, []
     for strip, row, row_sizes in zip(strips, rows, sizes, strict=True):  # in subfigures, each has margins of its own
         parts = strip.subfigures(1, len(row), squeeze=False, width_ratios=[w for w, _ in row_sizes]).flat
@@ -134,6 +136,12 @@ def _scaled(artist: Any, options: dict[str, Any], ax: Axes) -> Artist:
 
 def _options(picture: Any) -> dict[str, Any]:
     return dict(picture.opts.get(backend="matplotlib", defaults=False).kwargs)
+
+
+def _legend_height(picture: hv.Overlay) -> float:
+    """The inches that a picture needs, from top to bottom, for its axes to be as tall as its legend."""
+    entries = sum(bool(layer.label) for layer in picture) * _options(picture)["show_legend"]
+    return 0.6 + 0.105 * min(entries, _LEGEND_ROWS)
 
 
 def _inches(picture: Any) -> tuple[float, float]:
