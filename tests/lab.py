@@ -13,6 +13,8 @@ from browser import PATIENCE, jupyter_lab, offline_page, until
 from PIL import Image
 from playwright.sync_api import expect
 
+from xstrain.cohort.review import SAME_WITHIN
+
 SET_UP = f"""
 import sys, xstrain, numpy as np, xarray as xr
 sys.path.append({str(Path(__file__).parent)!r})
@@ -305,7 +307,7 @@ def test_a_cohort_is_reviewed_by_keyboard(lab, tmp_path):
     press(lab, "Done")
     table = f"xstrain.cohort.table(store).loc[{order}]"
     assert lab.ask(f"{table}['review'].tolist()") == ["accepted", "rejected", "retraced"]
-    assert shown_number(page, "gls") == pytest.approx(lab.ask(f"{table}['gls'].iloc[2]"), abs=0.051)
+    assert shown_number(page, "gls") == pytest.approx(lab.ask(f"{table}['gls'].iloc[2]"), abs=0.05 + SAME_WITHIN)
     expect(heading).to_contain_text("retraced")
     expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(1)  # A and R are JupyterLab's keys too
 

@@ -89,7 +89,8 @@ def test_a_correction_changes_the_exam_in_place_until_it_is_undone(exam, analyse
     viewer.act("edit", change="thickness", thickness=4)
     assert float(exam["a4c"].wall.sum()) < 0.7 * float(analysed["a4c"].wall.sum())
     assert exam["sax"].to_dataset(inherit=False).displacement.identical(analysed["sax"].displacement)
-    assert cells(viewer.page, "gls")[1] == f"{float(exam['gls']):.1f}" != f"{float(analysed['gls']):.1f}"
+    assert float(exam["gls"]) != float(analysed["gls"])
+    assert cells(viewer.page, "gls")[1] == f"{float(exam['gls']):.1f}"
     assert xstrain.exam.series(exam).equals(xstrain.exam.series(analysed))
 
     page, wall = viewer.page, np.array(viewer.editor["points"]["endocardium"])
