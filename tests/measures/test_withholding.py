@@ -198,7 +198,19 @@ def test_a_clip_of_three_whole_beats_has_three():
     assert contracting(beat, STEP * np.arange(119)).strain.beat_indices().gls.values == pytest.approx(
         [-20] * 3, abs=0.2
     )
+    assert contracting(beat, STEP * np.arange(116)).strain.indices().heart_rate == pytest.approx(75)
     assert contracting(beat, STEP * np.arange(110)).strain.indices().beats == 2
+
+
+def test_a_loop_that_ends_fuller_than_it_began_has_an_interval_that_holds_the_truth():
+    def starting_at(start):
+        motion = contracting(lambda time: 5 - (5 - beat(time + start)) / (1 - 0.2 * beat(start)), TIMES[:34])
+        return motion.assign(uncertainty=xr.ones_like(motion.basis.isel(component=0, drop=True)) / 2).strain.indices()
+
+    late = starting_at(0.11)
+    assert 3 < late.gls + 20 < 1.96 * late.gls_uncertainty
+    assert "ends fuller" in late.notes.item()
+    assert np.isnan(starting_at(0.16).gls)
 
 
 def test_a_long_recording_whose_only_whole_beat_was_lost_has_no_value():

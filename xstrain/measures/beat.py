@@ -44,6 +44,7 @@ class Beat:
     truncation: str = ""  # why it has no end-systole
     drift: float = 0.0  # how far the timing signal ends from where it began, as a share of this beat's stroke
     mistimed: bool = False  # its R waves do not fall at end-diastole, and were passed over
+    clipped: bool = False  # it is complete but for its last few frames, so its length is unknown
     broken: bool = False  # some frame of it does not match its neighbour
     fault: str = ""  # why it is left out of the loop's mean
 
@@ -71,7 +72,7 @@ class Beat:
     @property
     def interval(self) -> float:
         """The length of the beat, by the ECG if there is one."""
-        return self.period if np.isnan(self.rr_interval) else self.rr_interval
+        return self.period if np.isnan(self.rr_interval) and not self.clipped else self.rr_interval
 
     @property
     def timed(self) -> bool:
@@ -87,6 +88,12 @@ class Beat:
     def starts_full(self) -> bool:
         size = self.size
         return not size.max() - size[0] > cycles.CONTRACTION * np.ptp(size)
+
+    @property
+    def overfills(self) -> bool:
+        """Whether a partial beat ends clearly fuller than it began."""
+        size = self.size
+        return not self.complete and bool(size[size.argmin() :].max() - size[0] > cycles.FULL * np.ptp(size))
 
     def with_curves(self, curves: xr.Dataset, **changes: Any) -> "Beat":
         """The same beat at other times."""
@@ -179,6 +186,7 @@ def split(loop: xr.Dataset, end_systole: Times = None, end_diastole: Times = Non
             starts_late=span.start == first and cycles.starts_late(span, clock, size),
             truncation=truncation,
             mistimed=mistimed,
+            clipped=span.clipped,
             broken=bool(((lost > span.start) & (lost <= span.stop)).any()),
             drift=span.complete * (size[span.stop] - size[span.start]) / max(np.ptp(size[run]), cycles.FAINTEST),
         )

@@ -60,13 +60,15 @@ def lacks_roof(beat: Beat) -> bool:
 
 
 def _strain_indices(beat: Beat, arrays: Arrays, direction: str) -> dict[str, float]:
-    short = GLOBALS[direction]
-    found = {
-        kind: peak.item() for kind, (peak, _) in curve_peaks(beat, direction, global_mean(arrays, direction)).items()
-    }
+    short, curve = GLOBALS[direction], global_mean(arrays, direction)
+    found = {kind: peak.item() for kind, (peak, _) in curve_peaks(beat, direction, curve).items()}
     row = {short: found.pop("end_systolic")}
-    if f"{direction}_uncertainty" in arrays:
-        row[f"{short}_uncertainty"] = float(global_sd(arrays, direction, beat.loop.attrs)) + 0 * row[short]
+    if f"{direction}_uncertainty" in arrays and np.isfinite(row[short]):
+        # Up to all of the strain that is left where the cavity is fullest may be missing from systole.
+        missed = curve[beat.size.argmax()] / 2 if beat.overfills else 0
+        row[f"{short}_uncertainty"] = float(np.hypot(global_sd(arrays, direction, beat.loop.attrs), missed))
+    elif f"{direction}_uncertainty" in arrays:
+        row[f"{short}_uncertainty"] = np.nan
     named = {f"{short}_{kind}": value for kind, value in found.items()}
     return row | {name: named[name] for name in INDICES if name in named}
 

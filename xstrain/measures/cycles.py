@@ -8,7 +8,7 @@ from xstrain.tracking.drift import MIN_FRAMES
 
 FEWEST_FALLS = 4  # steps in a systole whose start can be judged
 UNDER_WAY = 0.8  # of the fastest step: a first step that reaches this is from the middle of ejection
-NEARLY = 0.07  # of a beat: how much of the last one a clip of whole beats may lack
+NEARLY = 0.15  # of a beat: how much of the last one a clip of whole beats may lack
 FAINTEST = 1.0  # percent: a cavity that changes less shows no beat
 REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of one frame
 # The rest are shares of the stroke, the range of the cavity's size.
@@ -35,6 +35,7 @@ class Span:
     trough: int  # the smallest size
     stop: int  # the next end-diastole, or the last frame
     complete: bool
+    clipped: bool = False  # it has refilled, but the loop ends a little before the next end-diastole
 
 
 def is_closed(size: np.ndarray, vouched: bool = False) -> bool:
@@ -82,7 +83,10 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
     if (lengths := [span.stop - span.start for span in found if span.complete]) and not (final := found[-1]).complete:
         as_long = abs(last - final.start - np.median(lengths)) <= max(NEARLY * np.median(lengths), 1)
         if as_long and size[final.start] - size[last] < FULL * (size[final.start] - size[final.trough]):
-            found[-1] = replace(final, complete=True)
+            found[-1] = replace(final, complete=True, clipped=True)
+    # A loop that ends somewhat fuller than its first frame, on which it was traced, has drifted or started late.
+    if not found and 0 in references and troughs and 0 < troughs[0] < last and size[0] > top - CONTRACTION * stroke:
+        return [Span(0, troughs[0], last, False)]
     return found
 
 

@@ -63,13 +63,15 @@ def _timing_notes(beats: list[Beat], row: Mapping[str, float]) -> list[str]:
         ),
         "The cavity is far from full at the R waves, as when a scan is gated by the pulse, so end-diastole was found "
         "from its size.": first.mistimed,
+        "The cavity ends fuller than it began: the track drifted, or the loop starts after end-diastole. Strain may be "
+        "understated, so its interval is wider.": first.overfills,
         "Some views end before the beat does, so their segments have no whole-beat peaks or timing.": any(
             (gap[-2] & ~gap[0]).any() for gap in gaps
         ),
         "The loop ends before filling, so there are no whole-beat peaks or diastolic rates.": not first.relaxes,
         f"The loop is not a whole beat, so there is no {unknown}.": first.relaxes and not first.complete,
         "The heart rate is that of the R waves, but the wall beats at another.": any(
-            abs(beat.period - beat.rr_interval) > 2 * np.diff(beat.times).max() for beat in beats
+            abs(beat.period - beat.rr_interval) > 2 * np.diff(beat.times).max() for beat in beats if not beat.clipped
         ),
         "Without frame times there are no rates or delays.": not first.timed,
         f"Strain is counted from end-diastole at time {first.start:g}, not from the reference frame.": len(beats) == 1

@@ -246,7 +246,10 @@ def _row(loop: xr.Dataset, beats: list[Beat]) -> xr.Dataset:
     row = mean_row([beat_row(beat) for beat in measured])
     systole = float(instant(loop, used[0])) if used else np.nan
     if measured[0].timed:
-        row |= {"end_systole": systole, "heart_rate": 60 / np.mean([beat.interval for beat in used] or np.nan)}
+        row |= {
+            "end_systole": systole,
+            "heart_rate": 60 / float(known_mean(np.array([beat.interval for beat in used]))),
+        }
     else:
         row["end_systolic_frame"] = systole
     row, impossible = possible(row, loop.attrs, used[0].end_systole if used and used[0].timed else np.nan)
