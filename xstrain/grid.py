@@ -109,6 +109,16 @@ class Grid:
         return interpolate.at_points(channels, indices).reshape((*shape, *values.shape[self.ndim :]))
 
 
+def level_crossings(level: np.ndarray) -> np.ndarray:
+    """The fractional indices (point, axis) at which an array changes sign between neighbouring nodes."""
+    crossings = []
+    for axis, step in enumerate(np.eye(level.ndim, dtype=int)):
+        low = np.argwhere(np.diff(level > 0, axis=axis))
+        here, there = level[*low.T], level[*(low + step).T]
+        crossings.append(low + np.outer(here / (here - there), step))
+    return np.concatenate(crossings)
+
+
 def as_float32(values: np.ndarray) -> np.ndarray:
     """The one array type that kernels are compiled for."""
     values = np.asarray(values, np.float32, order="C")

@@ -85,6 +85,9 @@ MOTION_VARIABLES = {
     "measured": VariableSpec(("space",)),
     "uncertainty": VariableSpec(("space", "direction")),
     "whole_cycle": VariableSpec(()),
+    "border_weight": VariableSpec(()),
+    "tracing_offset": VariableSpec(()),
+    "mistraced": VariableSpec(()),
     "convergence": VariableSpec(("time", "pyramid_level", "iteration")),
 }
 MEASURED_QUALITY = 0.5  # the quality from which the wall counts as `measured`

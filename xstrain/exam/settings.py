@@ -116,6 +116,7 @@ SETTINGS = {
     "chamber": _choice("anatomy", CHAMBERS, " (default lv, with la where the wall is drawn automatically)"),
     "thickness": SettingSpec("anatomy", number, "mm of wall to grow around labels that have only a cavity"),
     "directions": _choice("anatomy", RADIALS, " (default distance)"),
+    "borders": SettingSpec("track", flag, "yes (default) or no: whether tracking also follows the networks' borders"),
     "method": _choice("track", METHODS, " (default wall)"),
     "drift": SettingSpec(
         "track", lambda text: "auto" if text.lower() == "auto" else flag(text), "auto (default), yes or no"

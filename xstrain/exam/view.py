@@ -41,7 +41,8 @@ class Drawn:
     heart: Any = None  # what the networks found, so that none of them runs twice
 
     def motion(self) -> xr.Dataset:
-        return xstrain.tracking.track(self.images, self.anatomy, second=self.second, **self.tracking).compute()
+        options = self.tracking | {"borders": self.tracking.get("borders", True) and (self.heart or True)}
+        return xstrain.tracking.track(self.images, self.anatomy, second=self.second, **options).compute()
 
     def tracked(self, measuring: Mapping[str, Any]) -> "Tracked":
         return self.measured(self.motion(), measuring)
@@ -58,7 +59,9 @@ class Drawn:
         """The same wall, in the loop reversed."""
         order = range(self.images.sizes["time"])[::-1]
         anatomy = self.anatomy.assign_attrs(frame=order.index(self.anatomy.attrs["frame"]))
-        return replace(self, images=reordered(self.images, order), anatomy=anatomy, note=BACKWARDS, heart=None)
+        images = reordered(self.images, order)
+        heart = self.heart and self.heart.moved_to(images)
+        return replace(self, images=images, anatomy=anatomy, note=BACKWARDS, heart=heart)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ from xstrain.schedule import Eager, Lazy, Schedule
 from xstrain.schema import MOTION_ATTRS, carried, require_motion
 
 LOST_FRAME = 0.45  # of the median `frame_quality`: a frame that matches its neighbour less has lost the wall
+MISTRACED = (
+    "The tracing does not lie on the wall that the network sees, so it was not measured. Check that it is of this "
+    "patient and frame; if it is right, track with borders=False."
+)
 BATCH_SIZE = 2**19  # values of displacement that are read together: enough to hide Python's overhead
 
 
@@ -157,6 +161,8 @@ def _prepare(anatomy: xr.Dataset, computed: list[Any], measures: Prepare) -> Pre
         quality = np.nansum(anatomy.variables["frame_quality"].values.reshape(anatomy.sizes["frame"], -1), axis=1)
         if (lost := quality < LOST_FRAME * np.median(quality)).any():
             attrs["lost_frames"] = anatomy.variables["frame_time"].values[lost].tolist()
+    if "mistraced" in anatomy and anatomy.variables["mistraced"].values.any():
+        attrs["tracing_note"] = MISTRACED
     return Prepared(measures(anatomy), known, attrs)
 
 

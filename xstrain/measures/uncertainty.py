@@ -14,13 +14,13 @@ BRIDGING_ERROR = {"radial": 30.0, "circumferential": 8.0, "longitudinal": 8.0}  
 _LEAST_INFLUENCE = 1e-6  # of a segment that is only just measured
 
 # Between the errors of any two segments, in each of the `DIRECTIONS`, by modality and number of axes.
-# From tests/benchmarks/trust.py --calibrate.
+# From tests/benchmarks/trust.py --calibrate, but for slices of echo and cine, whose errors in patients are more alike.
 CORRELATIONS = {
-    ("echo", 2): (0.41, 0.3, 0.3),
+    ("echo", 2): (0.8, 0.8, 0.8),
     ("echo", 3): (0.27, 0.45, 0.1),
     ("tagged", 2): (0.4, 0.1, 0.1),
     ("tagged", 3): (0.48, 0.13, 0.45),
-    ("cine", 2): (0.17, 0.27, 0.1),
+    ("cine", 2): (0.8, 0.8, 0.8),
     ("cine", 3): (0.76, 0.1, 0.66),
 }
 

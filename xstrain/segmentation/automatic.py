@@ -15,7 +15,6 @@ from xstrain.segmentation.landmarks import ORIENTING, landmarks
 from xstrain.segmentation.tissues import ATRIUM, MYOCARDIUM
 from xstrain.segmentation.transfer import on_tagged
 
-BATCH = 96  # pictures that are outlined at a time; a bound on memory
 BEATING = 0.03  # of the cavity's area: no heart changes less, and a frozen loop or a scout does
 ATRIAL_WALL = 3.0  # mm. It is too thin to outline, so it is grown around the atrium's cavity.
 
@@ -58,11 +57,11 @@ def delineate(
     >>> labels.attrs["view"], np.unique(labels).tolist()
     ('sax', [0, 1, 2, 4])
     """
-    heart = heart or find_heart(sequence, view, model)
+    heart = _heart(sequence, view, model, heart)
     loop = heart.loop
     labels = np.empty((loop.count, loop.sequence.sizes.get("z", 1), *loop.plane.shape), np.uint8)
-    for frames in np.array_split(np.arange(loop.count), min(-(-loop.count * loop.slices // BATCH), loop.count)):
-        labels[frames] = heart.outlined(frames.tolist())
+    for frames in heart.batches(np.arange(loop.count)):
+        labels[frames] = heart.outlined(frames)
     return loop.labelled(labels).assign_attrs(_described(heart) | _provenance(heart, heart.end_diastole))
 
 
@@ -113,7 +112,7 @@ def anatomy(
     choose("chamber", chamber, CHAMBERS)
     if CHAMBERS[chamber].free_wall_only:
         raise NoHeartError("no network outlines the right ventricle's free wall")
-    heart = heart or find_heart(sequence if cine is None else cine.assign_attrs(modality="cine"), view, model)
+    heart = _heart(sequence if cine is None else cine.assign_attrs(modality="cine"), view, model, heart)
     frames = sequence.sizes.get("time", 1)
     if frame is not None and not (isinstance(frame, int | np.integer) and 0 <= frame < frames):
         raise ValueError(f"frame must be the index of one of the {frames} frames, counted from 0, not {frame!r}.")
@@ -130,6 +129,14 @@ def anatomy(
         labels, drawn_on = on_tagged(labels, sequence), frame or 0
     found = geometry.anatomy(labels, view=heart.view, frame=drawn_on, chamber=chamber, **options)
     return found.assign_attrs(_provenance(heart, heart.end_diastole if cine is not None else drawn_on))
+
+
+def _heart(
+    sequence: xr.DataArray, view: str | None, model: str | PathLike[str] | None, heart: FoundHeart | None
+) -> FoundHeart:
+    if heart is not None and not (heart.is_of(sequence) and view in (None, heart.view)):
+        raise ValueError("heart= was found in other images, or in another view. Find it again.")
+    return heart or find_heart(sequence, view, model)
 
 
 def _labels(heart: FoundHeart, frame: int) -> xr.DataArray:

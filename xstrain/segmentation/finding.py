@@ -104,7 +104,7 @@ def find_heart(sequence: xr.DataArray, view: str | None = None, model: str | Pat
     loop, networks = Loop(sequence), Model.at(model)
     if sequence.attrs.get("doppler"):
         raise NoHeartError("this is a colour Doppler loop, whose colour hides the wall")
-    frames = loop.read(np.unique(np.arange(LOOKS) * loop.count // LOOKS if loop.count > LOOKS else loop.spread(LOOKS)))
+    frames = loop.read(first_looks(loop.count))
     if not np.ptp(frames):
         raise NoHeartError("the images are blank")
     if _modality(loop, frames) == "cine":
@@ -114,11 +114,16 @@ def find_heart(sequence: xr.DataArray, view: str | None = None, model: str | Pat
     return _echo_volume(loop, frames, networks) if loop.slices > 1 else _echo(loop, frames, view, networks)
 
 
+def first_looks(count: int) -> np.ndarray:
+    """The frames from which a heart is found, of that many."""
+    return np.unique(np.arange(LOOKS) * count // LOOKS)
+
+
 def _modality(loop: Loop, frames: np.ndarray | None = None) -> str:
     if (modality := loop.sequence.attrs.get("modality")) is not None:
         choose("modality", modality, MODALITIES)
         return str(modality)
-    frames = loop.read(loop.spread(LOOKS)) if frames is None else frames
+    frames = loop.read(first_looks(loop.count)) if frames is None else frames
     planes = [frames[:, loop.slices // 2], frames[..., frames.shape[-1] // 2]][: 1 + (loop.slices > 32)]
     return "echo" if any(map(locating.is_sector, planes)) else "cine"
 
@@ -184,7 +189,9 @@ def _posed(heart: FoundHeart, frames: np.ndarray) -> tuple[FoundHeart, dict[str,
     else:  # a stack's base is a little wider than its middle
         beside = (labels == RIGHT_VENTRICLE).any()
         pose = poses.short_axis(labels, steps).zoomed(1.04) if beside else heart.pose
-    return replace(heart, pose=pose), dict(zip(heart.network.views, views.mean(axis=0).tolist(), strict=True))
+    return replace(heart, pose=pose, remembered={}), dict(
+        zip(heart.network.views, views.mean(axis=0).tolist(), strict=True)
+    )
 
 
 def _named(heart: FoundHeart, odds: dict[str, float]) -> FoundHeart:

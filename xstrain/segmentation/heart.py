@@ -1,11 +1,13 @@
 """A heart that was found in a loop: its labels on any frame, and its end-diastole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
 import numpy as np
+import xarray as xr
 
 from xstrain.schedule import Eager
 from xstrain.segmentation import tidying
@@ -20,6 +22,7 @@ SEARCHED = 24  # frames that are outlined in the first search for end-diastole, 
 SEARCH_STEP, SEARCH_SPAN = 0.17, 4.0  # seconds between those frames at most, and within which they lie
 FULL = 0.96  # of the largest cavity: a loop's start or an R wave with at least this much is end-diastole
 THINNEST = 1.5  # pixels of the image: a thinner wall would come apart on its grid
+BATCH = 64  # pictures that are outlined at a time; a bound on memory
 REMEMBERED = 600  # pictures whose logits are kept, some 80 MB
 _FINE = 2  # pixels of the labels along each of a network's picture
 
@@ -46,27 +49,42 @@ class FoundHeart:
     view: str
     view_probability: float = 1.0
     mirrored: bool | None = None
-    _logits: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+    remembered: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def middle_slices(self) -> list[int]:
         """Up to three slices, which stand for a stack where all would cost too much."""
         return sorted({round(share * (self.loop.slices - 1)) for share in (0.35, 0.5, 0.65)})
 
+    def is_of(self, sequence: xr.DataArray) -> bool:
+        """Whether it was found in this sequence. Pixels are compared on one frame, unless that means reading it."""
+        own, other = self.loop, Loop(sequence)
+        if (own.count, own.plane, own.sequence.sizes.get("z", 1)) != (other.count, other.plane, other.slices):
+            return False
+        lazy = own.sequence.chunks or sequence.chunks
+        return bool(lazy) or np.array_equal(Loop.read(own, [0]), other.read([0]))
+
+    def moved_to(self, sequence: xr.DataArray) -> "FoundHeart":
+        """The same heart in the same pose, in other frames of its sequence or another order of them."""
+        loop = copy(self.loop)
+        loop.show(sequence)
+        return replace(self, loop=loop, remembered={})
+
     def logits(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
         """(frame, slice, row, column, tissue), in the window of the pose."""
-        loop, slices = self.loop, range(self.loop.slices) if slices is None else slices
+        slices = range(self.loop.slices) if slices is None else slices
         wanted = [(int(frame), index) for frame in frames for index in slices]
-        known = {key: logits for key in wanted if (logits := self._logits.get(key)) is not None}
+        known = {key: logits for key in wanted if (logits := self.remembered.get(key)) is not None}
         if missing := sorted(set(wanted) - set(known)):
-            numbers = sorted({frame for frame, _ in missing})
-            images = dict(zip(numbers, loop.read(numbers), strict=True))
-            looks = [(images[frame][self.seen_with(index)], self.pose) for frame, index in missing]
-            found = self.model.predict(self.network, looks, loop.spacing).tissues.astype(np.float16)
-            known |= dict(zip(missing, found, strict=True))
-            self._logits = (self._logits if len(self._logits) < REMEMBERED else {}) | known
+            known |= dict(zip(missing, self._predicted(missing, self.pose).astype(np.float16), strict=True))
+            self.remembered = (self.remembered if len(self.remembered) < REMEMBERED else {}) | known
         stacked = np.array([np.moveaxis(known[key], -1, 0) for key in wanted], np.float32)  # each tissue's in one piece
         return np.moveaxis(stacked.reshape(len(frames), len(slices), *stacked.shape[1:]), 2, -1)
+
+    def batches(self, frames: np.ndarray) -> list[list[int]]:
+        """The frames in groups that are outlined together."""
+        size = max(BATCH // self.loop.slices, 1)
+        return [frames[first : first + size].tolist() for first in range(0, len(frames), size)]
 
     def seen_with(self, index: int) -> list[int]:
         """The slices that the network is shown in order to outline one."""
@@ -74,10 +92,13 @@ class FoundHeart:
         return [index] if alone else neighbours(index, self.loop.slices, self.loop.slice_step)
 
     def shares(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
-        """The probability of each tissue, laid out as `logits`, and steadied by the frames before and after."""
+        """The probability of each tissue, laid out as `logits`, averaged with the frames before and after.
+
+        Where those are too unlike, it is averaged over poses instead.
+        """
         last = self.loop.count - 1
         if self.loop.count < STEADY:
-            return tidying.probabilities(self.logits(frames, slices))
+            return self._over_poses(frames, range(self.loop.slices) if slices is None else slices)
         around = np.add.outer([0, -1, 1], frames)
         around[:, np.isin(frames, (0, last))] = np.array(frames)[np.isin(frames, (0, last))]  # or they would lag
         numbers, places = np.unique(around, return_inverse=True)
@@ -91,7 +112,7 @@ class FoundHeart:
 
     def confidence_at(self, frame: int) -> float:
         """The Dice overlap that the network expects of its cavity and wall."""
-        return tidying.expected_dice(self.shares([frame], self.middle_slices))
+        return tidying.expected_dice(tidying.probabilities(self.logits([frame], self.middle_slices)))
 
     def cavity_sizes(self, frames: Sequence[int]) -> np.ndarray:
         """The cavity's area in the middle slice, in pixels of the network's."""
@@ -120,6 +141,23 @@ class FoundHeart:
         marked = [*self.loop.r_wave_frames[:3], 0, last]
         largest, *sizes = self.cavity_sizes([best, *marked])
         return next((frame for frame, size in zip(marked, sizes, strict=True) if size >= FULL * largest), best)
+
+    def _predicted(self, wanted: list[tuple[int, int]], window: Window) -> np.ndarray:
+        """The logits in a window, for each pair of a frame and a slice."""
+        numbers = sorted({frame for frame, _ in wanted})
+        images = dict(zip(numbers, self.loop.read(numbers), strict=True))
+        looks = [(images[frame][self.seen_with(index)], window) for frame, index in wanted]
+        return self.model.predict(self.network, looks, self.loop.spacing).tissues
+
+    def _over_poses(self, frames: Sequence[int], slices: Sequence[int]) -> np.ndarray:
+        """The mean of the probabilities in the pose and in three others near it."""
+        pose, wanted, ring = self.pose, [(frame, index) for frame in frames for index in slices], self.view == "sax"
+        shares = tidying.probabilities(self.logits(frames, slices))
+        others = pose.zoomed(1.07).turned(4), pose.zoomed(0.94).turned(-4), pose.flipped(rows=ring, columns=not ring)
+        for window in others:
+            seen = tidying.probabilities(self._predicted(wanted, window))
+            shares += np.reshape([window.resampled(picture, pose) for picture in seen], shares.shape)
+        return shares / (1 + len(others))
 
     def _labels(self, shares: np.ndarray) -> np.ndarray:
         loop, shape = self.loop, tuple(_FINE * side for side in self.network.shape)

@@ -14,14 +14,18 @@ class Loop:
     def __init__(self, sequence: xr.DataArray) -> None:
         if not isinstance(sequence, xr.DataArray) or sequence.dtype.kind not in "biuf" or not sequence.size:
             raise TypeError("Expected a sequence of grey levels, as xstrain.open_sequence gives.")
-        self.given = sequence
+        self.show(sequence)
+        self.plane = grid_of(self.sequence, SPACE[1:])
+        self.spacing, self.shape = np.array(self.plane.spacing), self.plane.shape
+        self.slices = self.sequence.sizes.get("z", 1)
+
+    def show(self, sequence: xr.DataArray) -> None:
+        """Read from these frames, which lie on the loop's grid."""
         extra = [dim for dim, size in sequence.sizes.items() if dim not in ("time", *SPACE)]
         if several := [dim for dim in extra if sequence.sizes[dim] > 1]:
             raise ValueError(f"The networks outline one heart at a time. Choose one with .isel({several[0]}=...).")
-        self.sequence = standardised(sequence.squeeze(extra))
-        self.plane = grid_of(self.sequence, SPACE[1:])
-        self.spacing, self.shape = np.array(self.plane.spacing), self.plane.shape
-        self.count, self.slices = (self.sequence.sizes.get(dim, 1) for dim in ("time", "z"))
+        self.given, self.sequence = sequence, standardised(sequence.squeeze(extra))
+        self.count = self.sequence.sizes.get("time", 1)
 
     @property
     def slice_step(self) -> float:

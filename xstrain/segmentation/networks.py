@@ -74,6 +74,7 @@ class Model:
         session = self._loaded(network)[0]
 
         def answer(images: np.ndarray, window: Window) -> list[np.ndarray]:
+            images = images - np.float32(black) if (black := images.min()) else images
             pictures = [window.cut(image, spacing, network.shape) for image in images.reshape(-1, *images.shape[-2:])]
             pictures *= network.slices // len(pictures)
             return session.run(None, {"pictures": normalised(np.array(pictures))[None]})

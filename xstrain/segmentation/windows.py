@@ -55,6 +55,13 @@ class Window:
         """A picture of the window, with up to four channels last, on the image's grid. It is 0 elsewhere."""
         return cv2.warpAffine(picture, self.matrix(picture.shape, spacing), shape[::-1], flags=cv2.INTER_LINEAR)
 
+    def resampled(self, picture: np.ndarray, onto: "Window") -> np.ndarray:
+        """A picture (row, column, channel) of this window as one of another. Beyond it, its edge repeats."""
+        own, other = (np.vstack([each.matrix(picture.shape, np.ones(2)), [0, 0, 1]]) for each in (self, onto))
+        matrix, size = np.linalg.solve(other, own)[:2], picture.shape[1::-1]
+        channels = np.moveaxis(picture, -1, 0)
+        return np.stack([cv2.warpAffine(each, matrix, size, borderMode=cv2.BORDER_REPLICATE) for each in channels], -1)
+
 
 def normalised(picture: np.ndarray) -> np.ndarray:
     """A picture with the scanner's gain and most of its grey map taken out, centred on 0."""

@@ -1,7 +1,8 @@
 """Split labelled sequences into single loops for the pipeline, and label what it returns."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,9 @@ from xstrain.tracking.presets import WallPreset
 from xstrain.tracking.region import WallRegion
 from xstrain.tracking.wall import WallTracker
 
+if TYPE_CHECKING:
+    from xstrain.segmentation.heart import FoundHeart
+
 Anatomy = xr.Dataset | None
 
 NODE_SPACING = {2: 1.0, 3: 2.0}  # mm between the nodes of a motion without an anatomy, by its number of dims
@@ -33,6 +37,9 @@ class TrackingPlan:
     modality: ModalitySpec
     drift: Drift
     pairs: Pairs
+    borders: "bool | FoundHeart" = False
+    outlines: Any = None  # what the networks see in the loop or stack at hand
+    slice_index: int = 0
 
     def broadcast(
         self, sequence: xr.DataArray, anatomy: Anatomy, second: Anatomy, mask: xr.DataArray | None
@@ -40,6 +47,8 @@ class TrackingPlan:
         """Track each slice of a stack, and each item along any extra dim, apart."""
         space = space_dims(sequence if anatomy is None else anatomy)
         extra = [dim for dim in sequence.dims if dim not in ("time", "tags", *space)]
+        if self.borders and anatomy is not None and set(extra) <= {"z"} and anatomy["wall"].values.any():
+            return self._outlined(sequence, anatomy, mask).broadcast(sequence, anatomy, second, mask)
         if not extra:
             return self.track(sequence, anatomy, second, mask)
         dim = extra[0]
@@ -52,7 +61,9 @@ class TrackingPlan:
             return whole.sel({dim: sequence[dim].values[index]}, method="nearest" if dim == "z" else None)
 
         parts = [
-            self.broadcast(sequence.isel({dim: index}), *(part(whole, index) for whole in (anatomy, second, mask)))
+            replace(self, slice_index=index if dim == "z" else 0).broadcast(
+                sequence.isel({dim: index}), *(part(whole, index) for whole in (anatomy, second, mask))
+            )
             for index in range(sequence.sizes[dim])
         ]
         parts = _filled(parts)
@@ -79,7 +90,13 @@ class TrackingPlan:
             r_waves=np.ravel(sequence.attrs.get("r_waves", [])).tolist(),
             scale=scale,
         ).cropped(*_bounding_box(grid, base.attrs))
-        arrays = self._arrays(loop, grid, None if anatomy is None else WallRegion.of(anatomy, scale), second)
+        arrays = self._arrays(
+            loop,
+            grid,
+            None if anatomy is None else WallRegion.of(anatomy, scale),
+            second,
+            base.attrs.get("view") == "sax",
+        )
         variables = {name: xr.Variable(MOTION_VARIABLES[name].dims_on(space), data) for name, data in arrays.items()}
         if scale != 1:
             variables["displacement"] = variables["displacement"] * np.float32(scale)
@@ -90,12 +107,25 @@ class TrackingPlan:
         # Volumes are worth a graph even when in memory, because dask overlaps the serial steps with the others.
         return motion if sequence.chunks or len(space) == 2 else motion.load(scheduler="threads")
 
-    def _arrays(self, loop: ImageLoop, grid: Grid, region: WallRegion | None, second: Anatomy) -> pipeline.Arrays:
+    def _outlined(self, sequence: xr.DataArray, anatomy: xr.Dataset, mask: xr.DataArray | None) -> "TrackingPlan":
+        """The plan with the networks' outlines, which need whole images and the neighbouring slices."""
+        from xstrain.segmentation.outlines import outlines
+
+        images = sequence.assign_attrs(modality=self.modality.name)
+        images = images if mask is None else images.copy(data=images.variable.where(mask.variable, 0).data)
+        found = outlines(images, anatomy, None if self.borders is True else self.borders)
+        return replace(self, borders=False, outlines=found)
+
+    def _arrays(
+        self, loop: ImageLoop, grid: Grid, region: WallRegion | None, second: Anatomy, ring: bool
+    ) -> pipeline.Arrays:
         if loop.masked_out or (region is not None and not region.wall.any()):  # as in some slices of a stack
             return pipeline.unmeasured(loop, grid)
         if isinstance(self.method, WallPreset):
             assert region is not None
-            arrays = pipeline.track_loop(WallTracker(loop, self.method, region), self.drift)
+            borders = partial(WallTracker.follow_borders, outlines=self.outlines, index=self.slice_index, ring=ring)
+            refinements = [] if self.outlines is None else [borders]
+            arrays = pipeline.track_loop(WallTracker(loop, self.method, region), self.drift, refinements)
         else:
             arrays = pipeline.track_loop(DenseTracker(loop, self.method, grid, region, self.pairs), self.drift)
         if region is None or second is None or not second["wall"].any():
@@ -109,9 +139,12 @@ def _filled(parts: list[xr.Dataset]) -> list[xr.Dataset]:
     """The parts, with NaN for the variables that an untracked one lacks."""
     fullest = max(parts, key=len)
     return [
-        part.assign({name: xr.full_like(fullest[name].variable, np.nan) for name in fullest.keys() - part.keys()})
-        for part in parts
+        part.assign({name: _unknown(fullest[name].variable) for name in fullest.keys() - part.keys()}) for part in parts
     ]
+
+
+def _unknown(like: xr.Variable) -> xr.Variable:
+    return xr.full_like(like, False if like.dtype == bool else np.nan)
 
 
 def _bounding_box(grid: Grid, attrs: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ part of that change, as far as they have contracted. An epicardium that was grow
 not used: the wall keeps its volume instead.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
-from xstrain.grid import Grid
+from xstrain.grid import Grid, level_crossings
 from xstrain.registration import folds
 from xstrain.registration.metrics.surface import SurfaceDistance
 from xstrain.threads import serial_blas
@@ -40,13 +41,8 @@ class WallBoundary(NamedTuple):
 
     @classmethod
     def of(cls, region: WallRegion, epicardium: bool = True) -> "WallBoundary":
-        grid, level = region.grid, region.wall - 0.5
-        crossings = []
-        for axis, step in enumerate(np.eye(grid.ndim, dtype=int)):
-            low = np.argwhere(np.diff(level > 0, axis=axis))
-            here, there = level[*low.T], level[*(low + step).T]
-            crossings.append(low + np.outer(here / (here - there), step))
-        points = grid.position(np.concatenate(crossings))
+        grid = region.grid
+        points = grid.position(level_crossings(region.wall - 0.5))
         normals = grid.sample(grid.gradient(grid.smooth(region.wall, grid.spacing)), points)
         normals /= np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-9
         outer = grid.sample(region.endocardium + region.epicardium, points) > 0
@@ -54,6 +50,12 @@ class WallBoundary(NamedTuple):
         faces = np.where(rim, Face.BASE, outer)
         kept = epicardium | ~outer
         return cls(points[kept], normals[kept], faces[kept])
+
+
+def nearest_of_face(target: WallBoundary) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """What finds, for points and their faces, the index of the target's nearest point of the same face."""
+    tree = KDTree(np.column_stack([target.points, _APART * target.faces]))
+    return lambda points, faces: tree.query(np.column_stack([points, _APART * faces]))[1]
 
 
 def corrected(loop: ImageLoop, displacement: Any, first: WallRegion, second: xr.Dataset) -> Any:
@@ -89,13 +91,13 @@ def _shares(moves: list[np.ndarray], frame: int) -> np.ndarray:
 def _change(region: WallRegion, boundary: WallBoundary, move: np.ndarray, target: WallBoundary) -> np.ndarray:
     """Iterated closest points, each face to its own kind. A face that the target lacks is free."""
     grid, axes, solver = region.grid, region.grid.ndim, region.smooth_solver(Face.EPICARDIUM not in target.faces)
-    closest = KDTree(np.column_stack([target.points, _APART * target.faces]))
+    closest = nearest_of_face(target)
     matched = np.isin(boundary.faces, target.faces)
     weights = matched * (axes * solver.wall.sum() / max(matched.sum(), 1))  # in all, as much as images would weigh
 
     def surface(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         points = positions + move
-        nearest = closest.query(np.column_stack([points, _APART * boundary.faces]))[1]
+        nearest = closest(points, boundary.faces)
         distances = ((target.points[nearest] - points) * target.normals[nearest]).sum(axis=-1)
         return distances - distances.clip(-TOLERANCE, TOLERANCE), target.normals[nearest], weights
 

@@ -7,7 +7,8 @@ import xarray as xr
 
 from xstrain.coordinates import DIRECTIONS, UNCALIBRATED, grid_of, space_dims, standardised, units
 from xstrain.grid import Grid
-from xstrain.schema import MODALITIES, MOTION_VARIABLES, is_anatomy, is_motion
+from xstrain.schema import MODALITIES, MOTION_VARIABLES, chamber_of, is_anatomy, is_motion
+from xstrain.tracking.borders import TERMS
 
 NOMINAL_THICKNESS = 8.0  # mm
 
@@ -118,6 +119,22 @@ def checked_mask(mask: xr.DataArray, sequence: xr.DataArray) -> xr.DataArray:
     if not mask.any():
         raise ValueError("The mask leaves nothing of the images. It must be True where they are good.")
     return mask
+
+
+def checked_borders(borders: Any, sequence: xr.DataArray, anatomy: xr.Dataset | None, modality: str) -> Any:
+    """The option, or False where no network knows this wall. A heart must have been found in these images."""
+    if not isinstance(borders, bool | np.bool_) and not hasattr(borders, "loop"):
+        raise TypeError(f"borders must be True, False or what segmentation.find_heart gave, not {borders!r}.")
+    if not borders or anatomy is None or chamber_of(anatomy).free_wall_only or "tags" in sequence.dims:
+        return False
+    view = anatomy.attrs["view"]
+    if view == "3d" or (modality, view == "sax") not in TERMS or (view != "sax" and sequence.sizes.get("z", 1) > 1):
+        return False
+    if isinstance(borders, bool | np.bool_):
+        return True
+    if not borders.is_of(sequence) or (borders.view == "sax") != (view == "sax"):
+        raise ValueError("borders= is a heart that was found in other images, or in another view. Find it again.")
+    return borders
 
 
 def require_same_grid(given: Grid, images: Grid, name: str) -> None:

@@ -1,5 +1,6 @@
 """An anatomy as plain arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,9 @@ from xstrain.registration.transforms.wall import WallSpline
 
 FADE = 2.0  # mm over which a band ends at its sides: about the error of a tracing
 KNOTS, STIFFNESS = {2: 9, 3: 12}, {2: 2.5, 3: 3}  # mm, by the number of dims: those of `smooth_solver`
+ALONG, ACROSS = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
 _REACH = 8.0  # mm of blur, under which the wall shows how far off its base is
+_LINING = 1.0  # mm of the cavity that move with the wall, so that strain at the endocardium has neighbours
 _TINY = np.float32(1e-12)
 
 
@@ -49,6 +52,27 @@ class WallRegion:
         share = self.grid.smooth(self.wall, _REACH) / (self.grid.smooth(enclosed, _REACH) + _TINY)
         return -_REACH * ndtri(share)
 
+    def with_even_cavity(self, field: np.ndarray) -> np.ndarray:
+        """A slice's displacement, in which the cavity shrinks evenly within its border.
+
+        Carried on from the wall, the motion would turn a cavity that nearly closes inside out.
+        """
+        inside, sampler, own, feet, fade = self._cavity
+        moves = sampler(field)
+        affine = np.linalg.lstsq(feet * fade, moves * fade, rcond=None)[0]
+        field = field.copy()
+        field[inside] = own @ affine + fade * (moves - feet @ affine)
+        return field
+
+    @cached_property
+    def _cavity(self) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
+        """Its nodes; what samples the border nearest each; both places, homogeneous; and the border's sway there."""
+        depth = -self.endocardium - _LINING
+        nodes = self.grid.nodes()[inside := depth > 0]
+        feet = nodes + depth[inside, None] * self.normals[inside]
+        own, border = (np.column_stack([points, np.ones(len(points))]) for points in (nodes, feet))
+        return inside, self.grid.sampler(feet), own, border, np.exp(-((depth[inside, None] / _REACH) ** 2))
+
     def strain(self, points: np.ndarray, deformation: np.ndarray) -> np.ndarray:
         """In percent, as (point, direction), from deformation gradients (point, reference axis, component)."""
         nearest = self.grid.index(points).round().astype(int).clip(0, np.subtract(self.grid.shape, 1))
@@ -56,8 +80,7 @@ class WallRegion:
 
     def smooth_solver(self, incompressible: bool = False) -> WallSolver:
         """A solver for smooth deformations of this wall that needs no images, and so suits every modality."""
-        along, across = StrainWeights(stretch=10), StrainWeights(thickening=0.3, stretch=0.2)
-        strain = StrainGradient(STIFFNESS[self.grid.ndim], along, across)
+        strain = StrainGradient(STIFFNESS[self.grid.ndim], ALONG, ACROSS)
         volume = Incompressibility(weight=3, out_of_plane=float(self.grid.ndim == 2))
         weights = WallWeights(self.grid, self.wall, self.normals, band=self.wall)
         return WallSolver(weights, WallSpline(KNOTS[self.grid.ndim]), (strain, volume) if incompressible else (strain,))

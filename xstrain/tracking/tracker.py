@@ -1,7 +1,7 @@
 """`track`: from a labelled sequence to a labelled motion."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -17,6 +17,9 @@ from xstrain.tracking.dense import DenseMethod, Pairs
 from xstrain.tracking.drift import Drift
 from xstrain.tracking.presets import WallPreset, preset
 
+if TYPE_CHECKING:
+    from xstrain.segmentation.heart import FoundHeart
+
 
 def track(
     sequence: xr.DataArray,
@@ -28,6 +31,7 @@ def track(
     drift: Drift = "auto",
     pairs: Pairs = "consecutive",
     mask: xr.DataArray | None = None,
+    borders: "bool | FoundHeart" = True,
     **options: Any,
 ) -> xr.Dataset:
     """Follow the tissue through a sequence, and return its motion.
@@ -55,6 +59,10 @@ def track(
         `"consecutive"` composes the steps between neighbours; `"direct"` registers each frame to the reference.
     mask
         False where the images must not be used, on the sequence's grid.
+    borders
+        Whether the wall method also follows the borders that the networks see, in apical echo and 2-D cine, and checks
+        the tracing against them. Pass what `segmentation.find_heart` gave for this sequence to use that, as for a
+        model of your own.
     **options
         The named method's settings, in mm. Those of `"wall"` are `metric`, `stiffness`, `knots`, `bulk`, `inner`,
         `outer`, `trabeculae` and `clutter`. The others' are those of the function of that name in
@@ -63,7 +71,8 @@ def track(
     Returns
     -------
     The anatomy's variables, with `displacement` (time, [z], y, x, component), `quality`, `frame_quality`, `measured`
-    and `whole_cycle`; from the wall method also `uncertainty`, and from the iterative dense ones `convergence`.
+    and `whole_cycle`; from the wall method also `uncertainty`, `border_weight`, `tracing_offset` and `mistraced`; and
+    from the iterative dense ones `convergence`.
 
     Examples
     --------
@@ -90,13 +99,20 @@ def track(
     if pairs == "direct" and drift is True:
         raise ValueError("With pairs='direct' no drift builds up, so there is none to remove. Leave out drift=True.")
 
-    motion = TrackingPlan(settings, MODALITIES[modality], drift, pairs).broadcast(sequence, anatomy, second, mask)
+    borders = (
+        inputs.checked_borders(borders, sequence, anatomy, modality) if isinstance(settings, WallPreset) else False
+    )
+
+    plan = TrackingPlan(settings, MODALITIES[modality], drift, pairs, borders)
+    motion = plan.broadcast(sequence, anatomy, second, mask)
     times, traced = sequence.coords.variables["time"].values, None if second is None else second.attrs["frame"]
     motion.attrs |= carried(sequence, SEQUENCE_ATTRS)
     motion.attrs |= {
         "modality": modality,
         "method": method if isinstance(method, str) else "custom",
-        "settings": json.dumps({"drift": drift, "pairs": pairs, "second": traced, **methods.described(settings)}),
+        "settings": json.dumps(
+            {"drift": drift, "pairs": pairs, "second": traced, "borders": bool(borders), **methods.described(settings)}
+        ),
         "reference_time": float(times[motion.attrs["frame"]]),
         "duration": float(times[-1] - times[0]),
         "xstrain_version": VERSION,

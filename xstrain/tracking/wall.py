@@ -17,6 +17,7 @@ from xstrain.registration.optimisers.gauss_newton import Step, WallRegistration
 from xstrain.registration.pyramid import LevelImage, MaskedPyramid
 from xstrain.threads import serial_blas
 from xstrain.tracking import drift, quality, weights
+from xstrain.tracking.borders import TERMS, BorderFit, BorderPoints, BorderTerm, fit_borders
 from xstrain.tracking.drift import Drift
 from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
@@ -41,10 +42,11 @@ class CoarseEstimate(NamedTuple):
 
 
 class WallTrajectories(NamedTuple):
-    """The spline's coefficients (time, unknown), and the drift (unknown) that was removed from them, if any."""
+    """The spline's coefficients (time, unknown), the drift (unknown) removed from them, and the borders' fit."""
 
     coefficients: np.ndarray
     drift: np.ndarray | None = None
+    borders: BorderFit | None = None
 
 
 class WallTracker:
@@ -84,6 +86,13 @@ class WallTracker:
         run, fractions = self.loop.schedule, drift.fractions(self.loop.times, self.loop.reference)
         return run.call(_closed, self.solver, trajectories, self.steps, self._ends, setting, fractions)
 
+    def follow_borders(self, trajectories: Any, outlines: Any, index: int, ring: bool) -> Any:
+        """A `Refinement`, once it is given the `segmentation.outlines` of a sequence, and this slice's index in it."""
+        loop, run = self.loop, self.loop.schedule
+        term, seen = run.share(TERMS[loop.modality.name, ring]), run.split(outlines)[0]
+        tracked = self.solver, self._region, trajectories, self._coarse
+        return run.call(_bordered, term, *tracked, seen, index, ring, loop.reference, loop.scale)
+
     def assess(self, trajectories: Any) -> Arrays:
         run, shape, frames = self.loop.schedule, self.region.grid.shape, [b for _, b in self.pairs]
         found = run.call(
@@ -94,12 +103,15 @@ class WallTracker:
             "uncertainty": run.array(found[1], (*shape, len(shape)), "f4"),
             "frame_quality": run.array(found[2], (len(self.loop),), "f4"),
             "whole_cycle": run.array(found[3], (), bool),
+            "border_weight": run.array(found[4], (), "f4"),
+            "tracing_offset": run.array(found[5], (), "f4"),
+            "mistraced": run.array(found[6], (), bool),
         }
 
     def displacement(self, trajectories: Any) -> Any:
         run, grid = self.loop.schedule, self.region.grid
-        splines, nodes = run.call(_extended, self.solver, trajectories), run.share(grid)
-        fields = (run.call(_field, self.solver, nodes, splines[frame]) for frame in range(len(self.loop)))
+        splines = run.call(_extended, self.solver, trajectories)
+        fields = (run.call(_field, self.solver, self._region, splines[frame]) for frame in range(len(self.loop)))
         return run.stack(fields, (*grid.shape, grid.ndim), "f4")
 
 
@@ -204,6 +216,27 @@ def _closed(
     return WallTrajectories(drift.without_drift(path, left, fractions[:, None]), left)
 
 
+@serial_blas()
+def _bordered(
+    term: BorderTerm,
+    solver: WallRegistration,
+    region: WallRegion,
+    trajectories: WallTrajectories,
+    coarse: list[CoarseEstimate],
+    outlines: Any,
+    index: int,
+    ring: bool,
+    reference: int,
+    scale: float,
+) -> WallTrajectories:
+    if outlines is None:
+        return trajectories
+    path, border = trajectories.coefficients, BorderPoints.of(region, ring)
+    revisions = path - [estimate.end for estimate in coarse]
+    fit = fit_borders(term, solver, border, path, revisions, outlines[index], reference, scale)
+    return trajectories._replace(borders=fit)
+
+
 def _assessed(
     solver: WallRegistration,
     region: WallRegion,
@@ -212,9 +245,9 @@ def _assessed(
     coarse: list[CoarseEstimate],
     steps: list[Step],
     frames: list[int],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Quality, uncertainty, each frame's quality, and whether the cycle is whole. The steps led to `frames`."""
-    spline, (path, left) = solver.spline, trajectories
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool, float, float, bool]:
+    """The variables of `WallTracker.assess`, in its order. The steps led to `frames`."""
+    spline, (path, left, borders) = solver.spline, trajectories
     in_view, correlations = np.stack([steps[n].match for n in np.argsort(frames)], axis=1)
     correlations = (correlations - preset.chance_correlation) / (1 - preset.chance_correlation)
     correlation = np.average(correlations, axis=0, weights=in_view + np.float32(_TINY)).clip(0, 1)
@@ -229,14 +262,20 @@ def _assessed(
     scores = quality.of_patches(solver, in_view, correlations, correlation, poses[0], sources[..., -1, 1:], beats)
     of_frames = np.ones(len(path))
     of_frames[sorted(frames)] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
-    maps = (spline.tiles.resample(each, region.grid) for each in (scores, preset.uncertainty.deviation(sources)))
-    return next(maps), next(maps), of_frames, left is not None
+    deviation, summary = preset.uncertainty.deviation(sources), (0.0, np.nan, False)
+    if borders is not None:
+        scores = scores * (not borders.mistraced)
+        deviation, summary = np.hypot(deviation, borders.error), (borders.weight, borders.offset, borders.mistraced)
+    maps = (spline.tiles.resample(each, region.grid) for each in (scores, deviation))
+    return next(maps), next(maps), of_frames, left is not None, *summary
 
 
 @serial_blas()
 def _extended(solver: WallRegistration, trajectories: WallTrajectories) -> np.ndarray:
-    return solver.extended(trajectories.coefficients)
+    path, _, borders = trajectories
+    return solver.extended(path if borders is None else path + borders.change)
 
 
-def _field(solver: WallRegistration, grid: Grid, coefficients: np.ndarray) -> np.ndarray:
-    return folds.unfolded(grid, solver.spline.full.on_grid(coefficients, grid))
+def _field(solver: WallRegistration, region: WallRegion, coefficients: np.ndarray) -> np.ndarray:
+    field = solver.spline.full.on_grid(coefficients, region.grid)
+    return folds.unfolded(region.grid, field, region.with_even_cavity if region.grid.ndim == 2 else None)

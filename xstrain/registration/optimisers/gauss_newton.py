@@ -5,6 +5,7 @@ are the spline's, and a `step` is their change from one frame to the next.
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -101,9 +102,16 @@ class WallSolver:
         self.spline = spline = PatchSpline(weights.grid, region, transform.knots)
         self.wall, self.band = spline.at_patches(weights.wall), spline.at_patches(weights.band)
         self._solid, self._tangential = spline.at_patches(body) > FILLED, tangential_precision
-        self._penalty = self._assemble(regularisers, spline.tiled(weights.normals))
+        self._normals = spline.tiled(weights.normals)
+        self._penalty = self._assemble(regularisers, self._normals)
         self._rest = np.zeros((1 + spline.axes, spline.axes, len(spline.centres)), np.float32)
         self._rest[0], self._rest[1:] = spline.centres.T, np.eye(spline.axes)[..., None]
+
+    def regularised(self, regularisers: Sequence[Regulariser]) -> "WallSolver":
+        """A solver of the same spline, under other regularisers."""
+        solver = copy(self)
+        solver._penalty = self._assemble(regularisers, self._normals)
+        return solver
 
     def identity(self) -> np.ndarray:
         """The coefficients that move nothing."""

@@ -57,7 +57,9 @@ def fit(unet: UNet, sample: Callable[[], Sample], steps: int, rate: float = 1.0,
     )
     optimisers = [Muon(inner, 0.02 * rate, 0.03), torch.optim.AdamW(outer, 4e-3 * rate, (0.9, 0.98), weight_decay=0.01)]
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 30, 1 - step / steps))
+        torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / min(30, steps / 5), 1 - step / steps)
+        )
         for optimiser in optimisers
     ]
     running = None

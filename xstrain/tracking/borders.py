@@ -1,0 +1,223 @@
+"""The border term: draw the tracked wall towards the borders that a network sees.
+
+Texture tracking is steady from frame to frame, but its errors add up, and it reads too little shortening. A network
+errs afresh on each frame, and with little bias. So the wall is fitted to the network's borders on some frames, those
+corrections are smoothed over the beat, and the track takes the share of them that its own errors warrant.
+
+Only the borders' motion is used. Whatever lies between them and the tracing on the reference frame is kept.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from xstrain.registration.metrics.surface import SurfaceDistance
+from xstrain.registration.optimisers.gauss_newton import WallSolver
+from xstrain.registration.regularisers.strain import StrainGradient
+from xstrain.tracking.correction import Face, WallBoundary, nearest_of_face
+from xstrain.tracking.region import ACROSS, ALONG, WallRegion
+
+if TYPE_CHECKING:
+    from xstrain.segmentation.outlines import Outline
+
+SHARP = 4.0  # mm: the width of a border that counts half
+INSIDE_HINGE, BESIDE_BASE = 4.0, 5.0  # mm into the cavity at which the valve is followed; of wall left out beside it
+VALVE_SHARE = 0.15  # of the weight of the two surfaces together
+SMOOTHING, _BINS = 0.25, 4  # of a contraction, over which corrections are averaged; and the bins in each such span
+OUTLIER = 5.0  # mm from the track at which a border counts half
+SMOOTHEST = StrainGradient(4.0, ALONG, ACROSS)
+ITERATIONS, CG_ITERATIONS = 2, 20
+KNOWN = (0.75, 0.85)  # the network's confidence, from images that it does not know to those that it does
+USUAL_OFFSET = 2.0  # mm by which two tracings of one endocardium differ on average
+MISPLACED = 3.5  # mm. A tracing of which two thirds lie farther from the network's is not of this wall,
+BETTER_FIT = 0.6  # and nor is one whose gap falls to this share at the opposite phase
+_TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class BorderTerm:
+    """The term's settings for one kind of image. Lengths are in mm."""
+
+    weight: float  # the largest share of the correction that is taken
+    error: tuple[float, float]  # points of radial strain and of strain along the wall, by which patients' values miss
+    # The weight grows over this range of the track's revision. Where coarse structure and fine speckle moved as
+    # one, they followed the tissue better than any border can.
+    revision: tuple[float, float] = (-1.0, 0.0)
+    noise: float = 0.0  # a correction no larger than this is the network's own error
+
+
+TERMS = {  # by modality, and whether the wall is a ring
+    ("echo", False): BorderTerm(0.6, error=(12, 2.0), revision=(0.7, 1.1)),
+    ("cine", True): BorderTerm(1.0, error=(11, 2.0), noise=0.4),
+    ("cine", False): BorderTerm(0.6, error=(12, 2.0), noise=1.0),
+}
+
+
+class BorderFit(NamedTuple):
+    """What the term makes of one slice."""
+
+    change: np.ndarray  # (time, unknown): to add to the spline's coefficients
+    weight: float  # the share of the whole correction that this is
+    offset: float  # the mean distance from the traced endocardium to the network's, or NaN if that is unsure
+    mistraced: bool
+    error: np.ndarray  # (direction): to add to the uncertainty in quadrature
+
+
+class BorderPoints(NamedTuple):
+    """Points of the traced wall, the outward normal of each, its share of the weight, and its `Face`."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    weights: np.ndarray
+    faces: np.ndarray
+
+    @classmethod
+    def of(cls, region: WallRegion, ring: bool) -> "BorderPoints":
+        """The valve is followed just inside the hinges, since a wall's cut end is no border in the image."""
+        grid, (points, inwards, faces) = region.grid, (part[::2] for part in WallBoundary.of(region))
+        normals, sides, base = (
+            grid.sample(region.normals, points),
+            faces != Face.BASE,
+            (faces == Face.BASE) & (not ring),
+        )
+        if base.any():
+            sides &= grid.sample(region.past_base, points) < -BESIDE_BASE
+            points = points - (base * (grid.sample(region.endocardium, points) + INSIDE_HINGE))[:, None] * normals
+            normals[base] = -inwards[base].sum(axis=0) / np.linalg.norm(inwards[base].sum(axis=0))
+        weights = sides / max(sides.sum(), 1) + VALVE_SHARE * base / max(base.sum(), 1)
+        return cls(*(part[weights > 0] for part in (points, normals, weights / weights.sum(), faces)))
+
+    def outwards(self, positions: np.ndarray) -> np.ndarray:
+        """How far the points have moved along their normals."""
+        return ((positions - self.points) * self.normals).sum(axis=-1)
+
+
+class SeenBorders:
+    """One frame's borders in the mm of an adult heart, ready for closest-point queries."""
+
+    def __init__(self, outline: "Outline", scale: float) -> None:
+        borders = outline.endocardium, outline.epicardium, outline.valve  # in the order of `Face`
+        points, normals, widths = (np.concatenate(part) for part in zip(*borders, strict=True))
+        faces = np.repeat(list(Face), [len(border.points) for border in borders])
+        self._seen, self._sharpness = (
+            WallBoundary(points / scale, normals, faces),
+            1 / (1 + (widths / scale / SHARP) ** 2),
+        )
+        self._nearest = nearest_of_face(self._seen)
+
+    def match(self, positions: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How far out the nearest border of the same face lies, its normal, and from 0 to 1 how sharp it is."""
+        if not len(self._sharpness):
+            return np.zeros(len(faces)), np.zeros_like(positions), np.zeros(len(faces))
+        nearest = self._nearest(positions, faces)
+        points, normals, found = (part[nearest] for part in self._seen)
+        same = found == faces
+        return ((points - positions) * normals).sum(axis=1) * same, normals, self._sharpness[nearest] * same
+
+
+def fit_borders(
+    term: BorderTerm,
+    solver: WallSolver,
+    border: BorderPoints,
+    path: np.ndarray,
+    revisions: np.ndarray,
+    outlines: "list[Outline]",
+    reference: int,
+    scale: float,
+) -> BorderFit:
+    """The correction of coefficients (time, unknown). `revisions` are those, less the coarse pyramid levels' own."""
+    distance, frames = SurfaceDistance(solver.spline, border.points), np.array([each.frame for each in outlines])
+    inner = border.weights * (border.faces != Face.EPICARDIUM)
+    contraction = np.array([inner @ border.outwards(distance.positions(solver.pose(each))) for each in path])
+    contraction /= contraction[np.abs(contraction).argmax()] or 1
+
+    first, farthest = outlines[int(np.searchsorted(frames, reference))], outlines[contraction[frames].argmax()]
+    offsets, _, drawn = SeenBorders(first, scale).match(border.points, border.faces)
+    offset, mistraced = np.nan, False
+    if first.confidence > KNOWN[1]:
+        offset, mistraced = _checked(border, np.where(drawn > 0, np.abs(offsets), np.nan), SeenBorders(farthest, scale))
+    drawn = np.sqrt(drawn) / (1 + (offsets / OUTLIER) ** 4)  # where the two see different borders, it has no say
+
+    strokes = np.diff(contraction)  # summed with their signs, what builds up over beats cancels
+    revision = np.sign(strokes) @ np.diff(revisions, axis=0) / max(np.abs(strokes).sum(), 1)
+    known = _ramp(np.median([each.confidence for each in outlines]), KNOWN)
+    needed = _ramp(solver.distance(revision.astype(np.float32), solver.wall), term.revision)
+    change = np.zeros_like(path)
+    if known * needed and drawn.any():
+        smooth, weights = (
+            solver.regularised([SMOOTHEST]),
+            2 * solver.wall.sum() * border.weights * drawn,
+        )
+        targets = (SeenBorders(each, scale) for each in outlines)
+        fits = [
+            _onto(target, smooth, distance, border, path[frame], offsets, weights)
+            for target, frame in zip(targets, frames, strict=True)
+        ]
+        changes, sharp = (np.array(part) for part in zip(*fits, strict=True))
+        change = _over_the_beat(changes, sharp**2, frames, contraction, reference)
+        moved = border.outwards(distance.positions(solver.pose(change[contraction.argmax()])))
+        needed *= max(1 - term.noise**2 / (border.weights @ moved**2 + _TINY), 0) ** 0.5
+    weight = term.weight * known * needed
+    doubt = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0))
+    return BorderFit(np.float32(weight) * change, weight, offset, mistraced, doubt * np.array(term.error))
+
+
+def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> tuple[float, bool]:
+    """The endocardium's mean gap to the network's, and whether the tracing is of another place or phase."""
+    inner = gaps[(border.faces == Face.ENDOCARDIUM) & np.isfinite(gaps)]
+    if not len(inner):
+        return np.nan, False
+    # A shadow misleads the network on one wall, whereas a tracing that is out of place misses both.
+    misplaced = np.quantile(inner, 1 / 3) > MISPLACED
+    others, _, drawn = opposite.match(border.points, border.faces)
+    weights = border.weights * np.isfinite(gaps) * (drawn > 0)
+    out_of_phase = inner.mean() > USUAL_OFFSET and weights @ np.abs(others) < BETTER_FIT * weights @ np.nan_to_num(gaps)
+    return float(inner.mean()), bool(misplaced or out_of_phase)
+
+
+def _onto(
+    target: SeenBorders,
+    solver: WallSolver,
+    distance: SurfaceDistance,
+    border: BorderPoints,
+    start: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """The smoothest change that lays the wall on one frame's borders, and how sharp those are on average."""
+    sharpness = 0.0
+
+    def surface(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        nonlocal sharpness
+        found, normals, sharp = target.match(positions, border.faces)
+        misses, sharpness = found - offsets, float(border.weights @ sharp)
+        return misses, normals, weights * np.sqrt(sharp) / (1 + (misses / OUTLIER) ** 2)
+
+    change = solver.fit([distance.to(surface)], start, solver.identity(), ITERATIONS, CG_ITERATIONS)
+    return change, sharpness
+
+
+def _over_the_beat(
+    changes: np.ndarray, weights: np.ndarray, frames: np.ndarray, contraction: np.ndarray, reference: int
+) -> np.ndarray:
+    """Corrections of all frames from noisy ones of some: a parabola in the contraction, and a slow remainder.
+
+    The remainder, which is the track's drift, is smoothed over the way that the wall has gone and not over time, so
+    frames that repeat each other stay alike.
+    """
+    design, roots = np.vander(contraction, 3), np.sqrt(weights + _TINY)[:, None]
+    trend = design @ np.linalg.lstsq(roots * design[frames], roots * changes, rcond=1e-2)[0]
+    gone = np.append(0, np.abs(np.diff(contraction)).cumsum()) * _BINS / SMOOTHING
+    remainders = weights[:, None] * np.column_stack([changes - trend[frames], np.ones(len(frames))])
+    sums = np.zeros((int(gone[-1]) + 2, remainders.shape[1]))
+    np.add.at(sums, gone[frames].round().astype(int), remainders)
+    sums = gaussian_filter1d(sums, _BINS, axis=0, mode="constant")
+    means, low = sums[:, :-1] / (sums[:, -1:] + 0.02 * sums[:, -1].max() + _TINY), gone.astype(int)
+    smoothed = trend + means[low] + (gone - low)[:, None] * (means[low + 1] - means[low])
+    return (smoothed - smoothed[reference]).astype(np.float32)
+
+
+def _ramp(value: float, ends: tuple[float, float]) -> float:
+    return float(np.interp(value, ends, (0, 1)))
