@@ -15,17 +15,22 @@ class Exposure(NamedTuple):
     offset: float = 0.0
 
 
-def estimate_exposure(fixed: np.ndarray, moving: np.ndarray) -> Exposure:
-    """The line through the median change of the darker pixels, and of the brighter. Motion moves neither much."""
+def estimate_exposure(fixed: np.ndarray, moving: np.ndarray, scatter: float = 0) -> Exposure:
+    """The line through the median change of the darker pixels, and of the brighter.
+
+    It fades out unless that change exceeds `scatter` interquartile ranges of the pixels' changes. On a cine slice the
+    emptying cavity moves the brighter pixels' median, but it scatters them too, whereas exposure moves all alike.
+    """
     before, after = (image.ravel()[:: image.size // _SAMPLES + 1] for image in (fixed, moving))
     level, change = (before + after) / 2, after - before
     ranks = np.count_nonzero(np.isfinite(level)) * np.array([1, 5, 10, 15, 19]) // 20
     darkest, dark, middle, bright, brightest = np.sort(level)[ranks].tolist()
     if not bright > dark:
         return Exposure()
-    halves = (np.sort(change[half]) for half in (level <= middle, level >= middle))
+    halves = [np.sort(change[half]) for half in (level <= middle, level >= middle)]
     changes = np.array([half[len(half) // 2] for half in halves], float)
-    significance = (np.abs(changes).max() / (NEGLIGIBLE * (brightest - darkest))) ** 4
+    spread = float(max(half[3 * len(half) // 4] - half[len(half) // 4] for half in halves))
+    significance = (np.abs(changes).max() / max(NEGLIGIBLE * (brightest - darkest), scatter * spread)) ** 4
     low, high = (changes * significance / (1 + significance)).tolist()
     slope = min(max((high - low) / (bright - dark), -1), 1)
     return Exposure((2 + slope) / (2 - slope), 2 * (low - slope * dark) / (2 - slope))

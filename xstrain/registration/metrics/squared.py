@@ -49,15 +49,18 @@ class RobustSquaredDifferences(Metric):
         The mm by which even a sharp edge may be misplaced. It adds variance in proportion to the squared gradient.
     variance_floor
         The variance that is added to every patch's, as a share of their mean.
+    exposure_scatter
+        The interquartile ranges of the pixels' changes that a frame's change of exposure must exceed to be removed.
     """
 
     offset: float = 0.0
     gain: float = 0.0
     edge_error: float = 0.0
     variance_floor: float = 0.1
+    exposure_scatter: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("offset", "gain", "edge_error"):
+        for name in ("offset", "gain", "edge_error", "exposure_scatter"):
             require_number(name, getattr(self, name), zero=True)
         require_number("variance_floor", self.variance_floor)
 

@@ -208,6 +208,7 @@ class WallRegistration(WallSolver):
         super().__init__(weights, method.transform, method.regularisers, optimiser.tangential_precision)
         spline, levels = self.spline, optimiser.levels
         self._images = [PatchTerm(spline, self._solid, weights.band, level, *metrics) for level in levels]
+        self._exposure_scatter = robust.exposure_scatter
         self._clutter_free, self._trabeculae = weights.clutter_free, None
         if weights.trabeculae is not None and len(levels) > TRABECULAR_LEVEL:
             chosen = spline.at_patches(weights.trabeculae) > FILLED
@@ -227,7 +228,8 @@ class WallRegistration(WallSolver):
         exposure: Exposure | None = None,
     ) -> Step:
         """Improve `step`, by which the wall moves on from the coefficients `start` of the fixed frame."""
-        pose, exposure = self.pose(start), exposure or estimate_exposure(fixed[0].values, moving[0].values)
+        pose = self.pose(start)
+        exposure = exposure or estimate_exposure(fixed[0].values, moving[0].values, self._exposure_scatter)
         trabeculae = None
         if self._trabeculae and levels[-1] >= TRABECULAR_LEVEL:
             trabeculae = self._trabeculae.between(fixed[TRABECULAR_LEVEL], moving[TRABECULAR_LEVEL], pose, exposure)
