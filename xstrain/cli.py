@@ -21,7 +21,7 @@ from xstrain.release import VERSION
 HEARTS = ("healthy", "ischemic", "dyssynchronous", "dilated")
 COUNTED = ("gls", "gcs", "ejection_fraction", "lasr", "rvfwls")  # indices whose gaps a cohort's summary counts
 SHOWN_SUBJECTS = 20
-COLLECT_AFTER = 50_000  # new objects
+COLLECT_AFTER = 100_000  # new objects
 
 Settings = dict[str, Any]
 

@@ -87,3 +87,11 @@ def test_a_stacks_volumes_follow_its_end_systole():
     assert float(exam["ejection_fraction"]) == pytest.approx(100 * (1 - cavities[1] / cavities[0]), abs=8)
     early = exam.strain.remeasure("sax", end_systole=phantom.times[1])
     assert float(early["ejection_fraction"]) < float(exam["ejection_fraction"]) - 10
+
+
+def test_tags_are_measured_when_chosen_and_take_their_wall_from_the_cine():
+    cine, tagged = (simulate(modality, "sax", frames=10, spacing=1.2) for modality in ("cine", "tagged"))
+    assert xstrain.analyse([tagged.sequence, cine.sequence]).attrs["modality"] == "cine"
+    chosen = xstrain.analyse([tagged.sequence, cine.sequence], views={"sax": 0})
+    assert chosen.attrs["modality"] == "tagged"
+    assert float(chosen["gcs"]) == pytest.approx(float(tagged.motion.strain.indices()["gcs"]), abs=3)

@@ -110,3 +110,11 @@ def test_retracing_one_slice_of_a_stack_gives_what_tracking_them_all_would():
     whole = phantom.sequence.strain.track(wall)
     assert not whole["displacement"].equals(exam["sax"].to_dataset()["displacement"])
     xr.testing.assert_allclose(exam.strain.retrace(wall)["sax"].to_dataset(), whole, atol=0.01)
+
+
+def test_a_second_tracing_may_be_of_the_cavity_alone(phantoms):
+    phantom, frame = phantoms["a4c"], phantoms["a4c"].end_systolic_frame
+    cavity = (phantom.labels_at(frame) == 1).astype("u1")
+    exam = xstrain.analyse(traced(phantom, second_labels=cavity, second_frame=frame), layer="endocardial")
+    assert float(exam["gls"]) == pytest.approx(float(phantom.motion.strain.indices(layer="endocardial")["gls"]), abs=2)
+    assert "a second tracing" in exam.strain.methods()

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-import xstrain
 from xstrain.exam import selection, sources, view
 from xstrain.exam.settings import checked_options, for_step
 from xstrain.exam.sources import Candidate
@@ -70,7 +69,7 @@ def analyse(
     for (name, chamber), rivals in slots.items():
         best = _best(rivals, found, options, measuring)
         if best is None:
-            failed[view.name_of({"view": name, "chamber": chamber})] = rivals[0].reason
+            failed[view.name_of({"view": name, "chamber": chamber})] = f"{rivals[0].reason.rstrip('.')}."
             continue
         series, ventricle = best
         tracked.append(ventricle)
@@ -80,7 +79,7 @@ def analyse(
             try:
                 tracked.append(view.draw_atrium(ventricle.drawn, series.settings.get("model")).tracked(measuring))
             except ValueError as error:
-                failed[f"{name} la"] = str(error)
+                failed[f"{name} la"] = f"{error.seen}." if hasattr(error, "seen") else str(error)
 
     rows = [_row(series) for series in found]
     if not tracked:
@@ -103,8 +102,7 @@ def _best(
     def failing(series: Candidate, error: ValueError) -> None:
         if len(found) == 1 or series.confidence is None or "labels" in series.settings:
             raise error
-        unreadable = isinstance(error, xstrain.io.UnreadableFileError)
-        series.reason, series.error = "it cannot be read" if unreadable else str(error), error
+        series.fail(error)
 
     outlined: list[tuple[Candidate, Drawn]] = []
     for series in rivals:

@@ -33,6 +33,8 @@ METHOD_TITLES = {
     "demons": "diffeomorphic demons",
     "information": "registration by generalized information measures [rougon]",
     "harp": "harmonic phase analysis",
+    "custom": "a registration method of the user's own",
+    "imported": "another program",
 }
 SHIPPED_NETWORKS = "shipped with xstrain, which were trained with the CAMUS [camus] and ACDC [acdc] data sets"
 OWN_NETWORKS = "trained or fine-tuned for this study"
@@ -82,7 +84,7 @@ def facts(exam: xr.DataTree) -> Facts:
     choices = tree.choices(exam)
     motions = []
     for name, motion in tree.motions(exam).items():
-        settings, automatic = json.loads(motion.attrs["settings"]), motion.attrs.get("drawn_by") == "model"
+        settings, automatic = json.loads(motion.attrs.get("settings", "{}")), motion.attrs.get("drawn_by") == "model"
         motions.append(
             {key: motion.attrs[key] for key in ("view", "chamber", "modality", "method")}
             | {
@@ -90,6 +92,7 @@ def facts(exam: xr.DataTree) -> Facts:
                 "borders": bool(settings.get("borders")),
                 "second_tracing": settings.get("second") is not None,
                 "drift_removed": bool(motion["whole_cycle"].any()),
+                "retraced": name in tree.retraced_names(exam),
                 "segmented": "aha" in motion,
                 "choices": sorted(choices[name]),
             }
@@ -135,7 +138,7 @@ def _statements(exam: Facts) -> Iterator[tuple[str, str]]:
         yield motion["chamber"], f"the {VIEW_TITLES[motion['view']]} view"
         yield "tracking", METHOD_TITLES.get(motion["method"], motion["method"])
         if motion["networks"] is None:
-            yield "outline", "by the user"
+            yield "outline", "by the user on review" if motion["retraced"] else "by the user"
         else:
             yield "outline", "automatically"
             yield "networks", motion["networks"]

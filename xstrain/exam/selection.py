@@ -10,6 +10,8 @@ from xstrain.schema import MODALITIES, VIEWS
 
 Slot = tuple[str, str]  # a view and a chamber
 
+FEW = 4  # series
+
 
 def recognise_all(found: list[Candidate]) -> None:
     """Give each series its view and modality, or a reason to leave it out."""
@@ -17,11 +19,11 @@ def recognise_all(found: list[Candidate]) -> None:
         if series.sequence is None or series.reason or (series.view and "modality" in series.sequence.attrs):
             continue
         try:
-            _recognise(series, alone=len(found) == 1)
+            _recognise(series, few=len(found) <= FEW)
         except ValueError as error:
             if len(found) == 1:
                 raise
-            series.reason, series.error = "it cannot be read", error
+            series.fail(error)
 
 
 def candidates(found: list[Candidate], decided: Collection[str]) -> dict[Slot, list[Candidate]]:
@@ -52,10 +54,10 @@ def modality(series: Candidate) -> str:
     return str(series.sequence.attrs.get("modality", ""))
 
 
-def _recognise(series: Candidate, alone: bool) -> None:
+def _recognise(series: Candidate, few: bool) -> None:
     assert series.sequence is not None
-    # A lone series is sure to be read, and a cine costs little more than its preview. Its heart then serves throughout.
-    preview = None if alone or modality(series) == "cine" else series.preview
+    # A few series are likely to be used, and a cine costs little more than its preview. So read them once, whole.
+    preview = None if few or modality(series) == "cine" else series.preview
     sequence = preview() if preview else series.load()
     seen = xstrain.segmentation.recognise(sequence, **for_step(series.settings, "draw"))
     series.sequence = series.sequence.assign_attrs(modality=seen.modality)

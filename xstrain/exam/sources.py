@@ -42,6 +42,11 @@ class Candidate:
             self.sequence = self.sequence.compute()
         return self.sequence
 
+    def fail(self, error: ValueError) -> None:
+        """Leave it out. A reader's message names files, so it stays out of the reason, which reaches reports."""
+        unreadable = isinstance(error, xstrain.io.UnreadableFileError)
+        self.reason, self.error = "it cannot be read" if unreadable else getattr(error, "seen", str(error)), error
+
 
 def entries_of(source: Any, shared: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Each source as a row: its `sequence`, any tracings, and its settings over the shared ones."""
@@ -138,10 +143,7 @@ def _opened(source: Any, settings: dict[str, Any]) -> Iterator[Candidate]:
             each.series, None, settings, each.number, file, each.description, each.warnings, each.preview
         )
         if each.sequence is None:
-            series.reason, series.error = (
-                "it cannot be read",
-                xstrain.io.UnreadableFileError(f"Cannot read {each.path}. {each.reason}"),
-            )
+            series.fail(xstrain.io.UnreadableFileError(f"Cannot read {each.path}. {each.reason}"))
         else:
             series.sequence = _anonymous(xstrain.open_sequence(each.sequence, **opening))
         yield series
