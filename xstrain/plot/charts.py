@@ -49,7 +49,8 @@ def curves(strains: xr.Dataset, direction: str, exclude: Collection[int] = ()) -
     times, segmented = strains["time"].values, "segment" in strains.dims
     whole = measures.global_strain(strains, exclude=exclude) if segmented else strains
     lines: list[tuple[np.ndarray, str, str, str]] = []
-    walls, unmeasured = {}, []
+    walls: dict[str, str] = {}
+    unmeasured = []
     if segmented:
         names, model = aha.labels(strains), inputs.model_of(strains)
         for number, values in zip(

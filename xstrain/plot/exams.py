@@ -57,7 +57,7 @@ class ExamViewer(KernelWidget):
     page = traitlets.Unicode().tag(sync=True)
     loops = traitlets.Dict().tag(sync=True)
     lines = traitlets.Dict().tag(sync=True)
-    editor = traitlets.Dict(None, allow_none=True).tag(sync=True)
+    editor = traitlets.Any().tag(sync=True)  # None unless an outline is being corrected
 
     def __init__(self) -> None:
         super().__init__()

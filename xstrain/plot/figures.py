@@ -88,7 +88,9 @@ def draw(picture: hv.Overlay, ax: Axes) -> list[Artist]:
 
 def _layer(layer: Any, ax: Axes) -> Artist:
     options = _options(layer)
-    pen = {name: options[name] for name in ("color", "linewidth", "linestyle", "alpha") if name in options}
+    pen: dict[str, Any] = {
+        name: options[name] for name in ("color", "linewidth", "linestyle", "alpha") if name in options
+    }
     if "linewidth" in pen:
         pen["linewidth"] *= 0.75  # from pixels to points
     if isinstance(layer, hv.HLine | hv.VLine):
@@ -107,7 +109,7 @@ def _layer(layer: Any, ax: Axes) -> Artist:
     if isinstance(layer, hv.Area):
         return ax.fill_between(*columns, **pen, label=layer.label, zorder=0)
     if isinstance(layer, hv.Scatter):
-        return ax.scatter(*columns[:2], s=options.get("s"), linewidths=0, **pen, zorder=3)
+        return ax.scatter(columns[0], columns[1], s=options.get("s"), linewidths=0, **pen, zorder=3)
     if isinstance(layer, hv.Curve):
         return ax.plot(*columns[:2], **pen, label=layer.label or "_")[0]
     raise TypeError(

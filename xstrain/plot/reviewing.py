@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import xarray as xr
+
 from xstrain.plot import tables
 from xstrain.plot.exams import ExamViewer
 from xstrain.web import assets
@@ -49,6 +51,7 @@ class ReviewViewer(ExamViewer):
     def __init__(self, cohort: "Review") -> None:
         super().__init__()
         self._cohort, self._table = cohort, cohort.queue()
+        self._stored = xr.Dataset()  # the row that the store has; a correction is whatever differs from it
         self._names = list(self._table.index)
         if not self._names:
             raise ValueError("This cohort has no subjects to review. Measure them first, with xstrain.cohort.run.")
@@ -101,7 +104,7 @@ class ReviewViewer(ExamViewer):
     def _go(self, index: int) -> None:
         self._index = index
         self.show_subject(partial(self._cohort.exam, self.subject))
-        self._stored = self._content.row  # a correction is whatever differs from it
+        self._stored = self._content.row
         self._describe()
 
     def _describe(self) -> None:

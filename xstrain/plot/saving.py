@@ -20,7 +20,8 @@ from xstrain.plot.panels import Panel
 FIGURES = (".pdf", ".svg", ".tif", ".tiff", ".png")
 VIDEOS = (".mp4", ".gif")
 _MM_PER_INCH = 25.4
-_JOURNAL = {"font.size": 8, "pdf.fonttype": 42, "svg.fonttype": "none"}  # text stays text, and publishers can edit it
+# Text stays text, which publishers can edit.
+_JOURNAL: Any = {"font.size": 8, "pdf.fonttype": 42, "svg.fonttype": "none"}
 _GIF_STEP = 0.02  # seconds; browsers slow down a GIF whose frames are any shorter
 
 
@@ -70,7 +71,7 @@ def save(
             frames = _frames(picture, panels, inches, dpi or 150)
             (_write_mp4 if suffix == ".mp4" else _write_gif)(draft, frames, *playback.seconds(panels[0].images["time"]))
         else:
-            lossless = {"pil_kwargs": {"compression": "tiff_lzw"}} if suffix.startswith(".tif") else {}
+            lossless: dict[str, Any] = {"pil_kwargs": {"compression": "tiff_lzw"}} if suffix.startswith(".tif") else {}
             figures.figure_of(picture, inches)[0].savefig(draft, dpi=dpi or 600, facecolor="white", **lossless)
     return path
 
