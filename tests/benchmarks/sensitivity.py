@@ -6,7 +6,6 @@ distance from the true positions at end-systole, on phantoms from clear to poor.
 
 import argparse
 from dataclasses import fields, is_dataclass, replace
-from inspect import signature
 from unittest.mock import patch
 
 import numpy as np
@@ -17,7 +16,6 @@ import xstrain
 from xstrain.tracking.presets import PRESETS
 
 NO_EFFECT_ON_MOTION = ("uncertainty", "chance_correlation")
-IMAGES_ONLY = {"borders": False} if "borders" in signature(xstrain.tracking.track).parameters else {}
 
 
 def variants(part, factor, path=""):
@@ -44,7 +42,7 @@ def variants(part, factor, path=""):
 def error(cases):
     distances = []
     for phantom, anatomy, truth in cases:
-        paths = phantom.sequence.strain.track(anatomy, **IMAGES_ONLY).strain.follow(phantom.points)
+        paths = phantom.sequence.strain.track(anatomy, borders=False).strain.follow(phantom.points)
         distances.append(np.nanmean(np.linalg.norm((paths - truth)[phantom.end_systolic_frame], axis=-1)))
     return np.mean(distances)
 

@@ -32,7 +32,7 @@ def numbers(method, modality, axes):
     """The last displacement at two points, and from the wall method the mean quality and uncertainty."""
     sequence, anatomy = filmed(twisting, np.linspace(0, 0.1, 3), SPACINGS[axes], modality)
     sequence = sequence.copy(data=sequence.values + np.random.default_rng(0).normal(0, 8, sequence.shape))
-    motion = sequence.strain.track(anatomy, method=method)
+    motion = sequence.strain.track(anatomy, method=method, borders=False)
     points = xr.DataArray(POINTS[:, -axes:], {"component": anatomy["component"]}, ("point", "component"))
     found = (motion.strain.follow(points)[-1] - points).values.ravel().tolist()
     names = ("quality", "uncertainty") if method == "wall" else ()

@@ -45,7 +45,7 @@ class FieldPenalty(Regulariser, ABC):
 
     @abstractmethod
     def on(self, grid: Grid, guide: np.ndarray) -> Cost:
-        """The penalty, as a mean over the grid. `guide` is the fixed frame (*space, series), in grey ranges."""
+        """The penalty, as a mean over the grid. `guide` is the fixed frame `(*space, series)`, in grey ranges."""
 
     @abstractmethod
     def curvature(self, roughness: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ class FieldPenalty(Regulariser, ABC):
 class NagelEnkelmann(FieldPenalty):
     """weight × ½ trace(∇uᵀ T ∇u), which smooths along the image's edges more than across them.
 
-    T = ((β + |∇I|²) Id − ∇I ∇Iᵀ) / (|∇I|² + 2β), and β is the square of `contrast`: the gradient, in grey ranges
+    T = ((β + ‖∇I‖²) Id − ∇I ∇Iᵀ) / (‖∇I‖² + 2β), and β is the square of `contrast`: the gradient, in grey ranges
     per mm, at which an edge begins to count.
     """
 
@@ -80,7 +80,7 @@ class NagelEnkelmann(FieldPenalty):
 
 @dataclass(frozen=True)
 class Bending(FieldPenalty):
-    """weight × ½ |Δu|², the thin plate.
+    """weight × ½ ‖Δu‖², the thin plate.
 
     The paper does without it. But a first-order penalty lets a field ripple between the tags, and a rippled line
     is longer, so shortening is underestimated.

@@ -77,7 +77,7 @@ class BSpline(LinearTransform):
 
 @dataclass(frozen=True)
 class Basis(LinearTransform):
-    """Any sum of the given `modes`: (mode, *grid.shape, axis), such as those learned from a cohort.
+    """Any sum of the given `modes`: (mode, [z], y, x, axis), such as those learned from a cohort.
 
     They are interpolated linearly from their `grid`, in the sequence's coordinates. Beyond it, its edge repeats.
     """
