@@ -103,7 +103,7 @@ def _layer(layer: Any, ax: Axes) -> Artist:
         return _polygons(layer, options, ax)
     columns = [layer.dimension_values(dimension) for dimension in layer.dimensions()]
     if isinstance(layer, hv.Labels):
-        size = ax.xaxis.label.get_fontsize() * 0.8 * options["size"] / _TEXT
+        size = float(ax.xaxis.label.get_fontsize()) * 0.8 * options["size"] / _TEXT
         words = {"color": options["color"], "size": size, "ha": options["horizontalalignment"], "va": "center"}
         return [ax.text(x, y, text, **words) for x, y, text in zip(*columns, strict=True)][-1]
     if isinstance(layer, hv.Area):
