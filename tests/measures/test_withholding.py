@@ -200,6 +200,8 @@ def test_a_clip_of_three_whole_beats_has_three():
     )
     assert contracting(beat, STEP * np.arange(116)).strain.indices().heart_rate == pytest.approx(75)
     assert contracting(beat, STEP * np.arange(110)).strain.indices().beats == 2
+    traced_later = contracting(lambda time: beat(time) + 0.02 * (time < 0.1), STEP * np.arange(119))
+    assert traced_later.assign_attrs(reference_time=PERIOD).strain.indices().beats == 3
 
 
 def test_a_loop_that_ends_fuller_than_it_began_has_an_interval_that_holds_the_truth():

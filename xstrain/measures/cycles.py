@@ -8,7 +8,7 @@ from xstrain.tracking.drift import MIN_FRAMES
 
 FEWEST_FALLS = 4  # steps in a systole whose start can be judged
 UNDER_WAY = 0.8  # of the fastest step: a first step that reaches this is from the middle of ejection
-NEARLY = 0.15  # of a beat: how much of the last one a clip of whole beats may lack
+NEARLY = 0.15  # of a beat: how much of the first or last one a clip of whole beats may lack
 FAINTEST = 1.0  # percent: a cavity that changes less shows no beat
 REPEATED = 1e-3  # a step this much slower than the fastest joins two copies of one frame
 # The rest are shares of the stroke, the range of the cavity's size.
@@ -79,6 +79,10 @@ def spans(size: np.ndarray, marked: np.ndarray, references: np.ndarray, awaited:
         for start, trough, stop in zip(starts, troughs, starts[1:], strict=False)
         if start is not None and start < trough
     ]
+    # A beat in the first frame did not begin before it, if it is as full there and as long as the others.
+    if (lengths := [span.stop - span.start for span in found if span.complete]) and not (first := found[0]).complete:
+        as_long = first.stop - first.start >= (1 - NEARLY) * np.median(lengths)
+        found[0] = replace(first, complete=bool(as_long and size[first.stop] - size[first.start] < LEVEL * stroke))
     # A clip of whole beats stops just short of the next end-diastole. Its last beat is then as long as the others.
     if (lengths := [span.stop - span.start for span in found if span.complete]) and not (final := found[-1]).complete:
         as_long = abs(last - final.start - np.median(lengths)) <= max(NEARLY * np.median(lengths), 1)
