@@ -139,7 +139,8 @@ def _review(given: argparse.Namespace, settings: Settings) -> int:
         for subject in chosen:
             decide(subject, given.comment)
     if given.retrace:
-        _retrace(review, *given.retrace, settings, given.comment)
+        subject, labels = given.retrace
+        _retrace(review, subject, labels, settings, given.comment)
     queue = review.queue()
     shown = (
         queue.head(SHOWN_SUBJECTS)

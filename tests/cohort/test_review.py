@@ -61,8 +61,9 @@ def test_a_retraced_exam_is_measured_again_and_stays_so_when_its_files_move(tmp_
     before = cohort.run(subjects, store, **SETTINGS).loc["000"]
     review = cohort.Review(subjects, store)
     wall = thinner(review, "000", subjects["labels"][0])
-    expected = float(review.images("000", "a4c").strain.track(wall).strain.indices()["grs"])
-    assert abs(expected - before["grs"]) > 1
+    by_hand = review.images("000", "a4c").strain.track(wall).strain.indices()
+    expected = {name: float(by_hand[name]) for name in ("grs", "wall_thickness")}
+    assert expected["wall_thickness"] < before["wall_thickness"] - 1
     review.retrace("000", wall)
     kept = contents(store)
     assert cohort.run(subjects, store, **SETTINGS).attrs["reused"] == 1
@@ -72,7 +73,8 @@ def test_a_retraced_exam_is_measured_again_and_stays_so_when_its_files_move(tmp_
     moved = subjects.replace(str(folder), str(tmp_path / "there"), regex=True)
     again = cohort.run(moved, store, **SETTINGS)
     assert again.attrs["computed"] == 1
-    assert (again.loc["000", "review"], again.loc["000", "grs"]) == ("retraced", pytest.approx(expected, abs=1e-3))
+    assert again.loc["000", "review"] == "retraced"
+    assert again.loc["000", list(expected)].to_dict() == pytest.approx(expected, abs=1e-3)
 
     write_exam(tmp_path / "there", "exam0", seed=5)
     with pytest.raises(ValueError, match=r"other images|no longer gives"):

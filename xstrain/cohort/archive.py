@@ -46,7 +46,9 @@ def unpacked(place: Place, group: str) -> xr.Dataset:
     with _opened(place) as archive:
         order = json.loads(archive.read(METADATA))["attributes"]["variables"][group]
         names = [name for name in archive.namelist() if name.startswith(f"{group}/")]
-        members = {name.removeprefix(f"{group}/"): Buffer.from_bytes(archive.read(name)) for name in names}
+        members: dict[str, Any] = {
+            name.removeprefix(f"{group}/"): Buffer.from_bytes(archive.read(name)) for name in names
+        }
     store = MemoryStore(members, read_only=True)
     return restored(xr.open_zarr(store, consolidated=False, decode_timedelta=False), order)
 

@@ -107,7 +107,7 @@ def _tracked_again(drawn: Drawn, old: xr.Dataset) -> xr.Dataset:
         return drawn.motion()
     slices = {index: replace(drawn, anatomy=new.isel(z=[index])).motion() for index in np.flatnonzero(~kept)}
     first = next(iter(slices.values()))
-    tracked = {name: old.variables[name].copy() for name in first.data_vars if name not in new}
+    tracked = {str(name): old.variables[name].copy() for name in first.data_vars if name not in new}
     for index, part in slices.items():
         for name, variable in tracked.items():
             variable[{"z": [index]} if "z" in variable.dims else {}] = part.variables[name]

@@ -7,7 +7,7 @@ prefixed with its name, and the calls here give them back as they were.
 import json
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -314,6 +314,6 @@ def _prefixed(content: xr.Dataset, path: str) -> xr.Dataset:
 
 
 def _nested(exam: xr.DataTree, path: str) -> xr.Dataset:
-    content = exam[path].to_dataset(inherit=False)
+    content = cast(xr.DataTree, exam[path]).to_dataset(inherit=False)
     names = dict.fromkeys([*content.dims, *content.coords]) if _prefix(path) else {}
     return content.rename({name: str(name).removeprefix(_prefix(path)) for name in names})

@@ -41,7 +41,9 @@ class Drawn:
     heart: Any = None  # what the networks found, so that none of them runs twice
 
     def motion(self) -> xr.Dataset:
-        options = self.tracking | {"borders": self.tracking.get("borders", True) and (self.heart or True)}
+        options: dict[str, Any] = self.tracking | {
+            "borders": self.tracking.get("borders", True) and (self.heart or True)
+        }
         return xstrain.tracking.track(self.images, self.anatomy, second=self.second, **options).compute()
 
     def tracked(self, measuring: Mapping[str, Any]) -> "Tracked":
@@ -88,7 +90,8 @@ def name_of(attrs: Mapping[str, Any]) -> str:
 
 def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | None = None) -> Drawn:
     """A series' frames and wall, from the user's tracing or else from the networks. A `cine` gives tags their wall."""
-    stored, settings = series.load(), series.settings | {"view": series.view}
+    stored = series.load()
+    settings: dict[str, Any] = series.settings | {"view": series.view}
     order = frame_order(stored.sizes["time"], settings)
     images = reordered(stored, order)
     systole = position(order, settings, "end_systolic_frame")
