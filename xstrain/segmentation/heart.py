@@ -114,9 +114,9 @@ class FoundHeart:
         """The Dice overlap that the network expects of its cavity and wall."""
         return tidying.expected_dice(tidying.probabilities(self.logits([frame], self.middle_slices)))
 
-    def cavity_sizes(self, frames: Sequence[int]) -> np.ndarray:
+    def cavity_sizes(self, frames: Sequence[int] | np.ndarray) -> np.ndarray:
         """The cavity's area in the middle slice, in pixels of the network's."""
-        logits = self.logits(frames, [self.loop.slices // 2])
+        logits = self.logits(list(frames), [self.loop.slices // 2])
         return tidying.probabilities(logits)[..., CAVITY].sum(axis=(1, 2, 3))
 
     @cached_property

@@ -10,12 +10,11 @@ import numpy as np
 import xarray as xr
 
 from xstrain.grid import Grid, level_crossings
-from xstrain.schema import chamber_of
 from xstrain.segmentation import tidying
 from xstrain.segmentation.finding import NoHeartError, find_heart, first_looks
 from xstrain.segmentation.heart import FoundHeart
 from xstrain.segmentation.loops import Loop
-from xstrain.segmentation.tissues import ATRIUM, CAVITY, MYOCARDIUM
+from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM
 
 STEP = 0.06  # seconds between the frames that are outlined. The network errs alike on closer ones.
 UNTIMED_STRIDE, FEWEST = 2, 8  # frames between those, in a loop without a clock; and how many there are at least
@@ -27,6 +26,9 @@ class Border(NamedTuple):
     points: np.ndarray
     normals: np.ndarray
     widths: np.ndarray  # over which the probability would fall from 1 to 0, at its slope there
+
+    def where(self, kept: np.ndarray) -> "Border":
+        return Border(self.points[kept], self.normals[kept], self.widths[kept])
 
 
 class Outline(NamedTuple):
@@ -46,7 +48,6 @@ class Request:
     frames: list[int]
     slices: list[int | None]  # for each of the anatomy's: its index in the sequence, or None if it has no wall
     view: str
-    atrium: bool
 
     @classmethod
     def of(cls, loop: Loop, anatomy: xr.Dataset) -> "Request":
@@ -59,7 +60,7 @@ class Request:
             slices = [
                 index if wall.any() else None for index, wall in zip(nearest, anatomy["wall"].values, strict=True)
             ]
-        return cls(frames.tolist(), slices, anatomy.attrs["view"], chamber_of(anatomy).fills_in_systole)
+        return cls(frames.tolist(), slices, anatomy.attrs["view"])
 
 
 def outlines(sequence: xr.DataArray, anatomy: xr.Dataset, heart: FoundHeart | None = None) -> Any:
@@ -91,19 +92,16 @@ def _outlines(heart: FoundHeart, numbers: Sequence[int], request: Request) -> li
     for batch in heart.batches(np.array(numbers)):
         for number, planes in zip(batch, tidying.probabilities(heart.logits(batch, list(found))), strict=True):
             for seen, plane in zip(found.values(), planes, strict=True):
-                seen.append(_outline(heart, frames[number], plane, request.atrium))
+                seen.append(_outline(heart, frames[number], plane))
     return [[] if index is None else found[index] for index in request.slices]
 
 
-def _outline(heart: FoundHeart, frame: int, shares: np.ndarray, atrium: bool) -> Outline:
+def _outline(heart: FoundHeart, frame: int, shares: np.ndarray) -> Outline:
     cavity, wall = shares[..., CAVITY], shares[..., MYOCARDIUM]
-    if atrium:  # its wall is too thin to see, so all but the ventricle's blood stands for it
-        cavity, wall = shares[..., ATRIUM], 1 - cavity - shares[..., ATRIUM]
-    inner, walled = _border(heart, cavity, wall)
-    outer, covering = _border(heart, np.zeros_like(wall) if atrium else cavity + wall, wall)
-    parts = (inner, walled), (outer, covering), (inner, ~walled)
-    borders = (Border(*(values[kept] for values in border)) for border, kept in parts)
-    return Outline(frame, *borders, tidying.expected_dice(shares))
+    (inner, walled), (outer, covering) = _border(heart, cavity, wall), _border(heart, cavity + wall, wall)
+    return Outline(
+        frame, inner.where(walled), outer.where(covering), inner.where(~walled), tidying.expected_dice(shares)
+    )
 
 
 def _border(heart: FoundHeart, inside: np.ndarray, wall: np.ndarray) -> tuple[Border, np.ndarray]:

@@ -10,7 +10,7 @@ LONG_AXIS_SHAPE, SHORT_AXIS_SHAPE = (144, 96), (112, 128)
 
 
 def whole_image(shape: tuple[int, ...], spacing: np.ndarray) -> Window:
-    return Window.upright((np.array(shape) - 1) * spacing / 2, np.mean(shape * spacing))
+    return Window.upright((np.array(shape) - 1) * spacing / 2, float(np.mean(shape * spacing)))
 
 
 def sector(frames: np.ndarray, spacing: np.ndarray) -> Window:

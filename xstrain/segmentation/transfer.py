@@ -18,7 +18,7 @@ def on_tagged(labels: xr.DataArray, tagged: xr.DataArray) -> xr.DataArray:
         raise ValueError(
             "Only one of the cine and the tagged images says where it lies in the patient. Open both from DICOM."
         )
-    matrix = np.eye(4) if poses[0] is None else np.linalg.solve(*(np.reshape(pose, (4, 4)) for pose in poses))
+    matrix = np.eye(4) if poses[0] is None else np.linalg.solve(*(np.asarray(pose).reshape(4, 4) for pose in poses))
     nodes = np.stack(np.meshgrid(_heights(target), *grid_of(target, SPACE[1:]).axes(), indexing="ij"), axis=-1)
     z, y, x = np.moveaxis(nodes[..., ::-1] @ matrix[:3, :3].T + matrix[:3, 3], -1, 0)[::-1]
     heights, plane = _heights(labels), grid_of(labels, SPACE[1:])

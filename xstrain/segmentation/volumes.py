@@ -1,7 +1,7 @@
 """3-D echo as planes that turn about the long axis, which the apical networks can outline."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -40,9 +40,9 @@ class RotatedPlanes(Loop):
         located = [planes._located(volume, model) for planes in candidates]
         best = int(np.argmin([np.mean([location.odds["other"] for location in pair]) for pair in located]))
         planes, pair = candidates[best], located[best]
-        if any(location.pose is None or location.view == "other" for location in pair):
+        windows = [location.pose for location in pair if location.pose and location.view != "other"]
+        if len(windows) < len(pair):
             return None
-        windows = [location.pose for location in pair]
         for _ in range(3):
             planes = planes._turned(volume, windows, model)
             windows = [planes.pose] * 2
@@ -64,7 +64,9 @@ class RotatedPlanes(Loop):
     def _voxels(self) -> tuple[np.ndarray, np.ndarray]:
         """Which voxels lie within the pose's window, and the angle, row and column of each."""
         offsets = np.ix_(*(axis - at for axis, at in zip(self.grid.axes(), self.centre, strict=True)))
-        along, first, second = (sum(map(np.multiply, offsets, vector)) for vector in (self.down, *self.across))
+        along, first, second = (
+            reduce(np.add, map(np.multiply, offsets, vector)) for vector in (self.down, *self.across)
+        )
         radius, reach = np.hypot(first, second), np.linalg.norm([self.pose.down, self.pose.right], axis=1) / 2
         near = (radius < reach[1]) & (np.abs(along + self.middle[0] - self.pose.centre[0]) < reach[0])
         angle = np.arctan2(second[near], first[near])

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from xstrain.grid import as_float32
 from xstrain.registration.metrics.surface import SurfaceDistance
 from xstrain.registration.optimisers.gauss_newton import WallSolver
 from xstrain.registration.regularisers.strain import StrainGradient
@@ -50,7 +51,7 @@ class BorderTerm:
 
 TERMS = {  # by modality, and whether the wall is a ring
     ("echo", False): BorderTerm(0.6, error=(12, 2.0), revision=(0.7, 1.1)),
-    ("cine", True): BorderTerm(1.0, error=(11, 2.0), noise=0.4),
+    ("cine", True): BorderTerm(0.9, error=(11, 2.0), noise=0.4),
     ("cine", False): BorderTerm(0.6, error=(12, 2.0), noise=1.0),
 }
 
@@ -156,12 +157,15 @@ def fit_borders(
             for target, frame in zip(targets, frames, strict=True)
         ]
         changes, sharp = (np.array(part) for part in zip(*fits, strict=True))
-        change = _over_the_beat(changes, sharp**2, frames, contraction, reference)
-        moved = border.outwards(distance.positions(solver.pose(change[contraction.argmax()])))
-        needed *= max(1 - term.noise**2 / (border.weights @ moved**2 + _TINY), 0) ** 0.5
+        within, drift = (part - part[reference] for part in _over_the_beat(changes, sharp**2, frames, contraction))
+        moved = border.outwards(distance.positions(solver.pose(as_float32(within[contraction.argmax()]))))
+        needed *= max(1 - term.noise**2 / (border.weights @ moved**2 + _TINY), 0)
+        change = (
+            known * needed * (term.weight * within + drift)
+        )  # the network errs alike in each beat, but never drifts
     weight = term.weight * known * needed
     doubt = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0))
-    return BorderFit(np.float32(weight) * change, weight, offset, mistraced, doubt * np.array(term.error))
+    return BorderFit(as_float32(change), weight, offset, mistraced, doubt * np.array(term.error))
 
 
 def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> tuple[float, bool]:
@@ -200,23 +204,31 @@ def _onto(
 
 
 def _over_the_beat(
-    changes: np.ndarray, weights: np.ndarray, frames: np.ndarray, contraction: np.ndarray, reference: int
-) -> np.ndarray:
-    """Corrections of all frames from noisy ones of some: a parabola in the contraction, and a slow remainder.
+    changes: np.ndarray, weights: np.ndarray, frames: np.ndarray, contraction: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Corrections of all frames from noisy ones of some: the part within each beat, and the drift over several.
 
-    The remainder, which is the track's drift, is smoothed over the way that the wall has gone and not over time, so
-    frames that repeat each other stay alike.
+    The first is a parabola in the contraction, and a smooth remainder. Both are smoothed over the way that the wall
+    has gone and not over time, so frames that repeat each other stay alike.
     """
-    design, roots = np.vander(contraction, 3), np.sqrt(weights + _TINY)[:, None]
-    trend = design @ np.linalg.lstsq(roots * design[frames], roots * changes, rcond=1e-2)[0]
-    gone = np.append(0, np.abs(np.diff(contraction)).cumsum()) * _BINS / SMOOTHING
-    remainders = weights[:, None] * np.column_stack([changes - trend[frames], np.ones(len(frames))])
-    sums = np.zeros((int(gone[-1]) + 2, remainders.shape[1]))
-    np.add.at(sums, gone[frames].round().astype(int), remainders)
+    gone, roots = np.append(0, np.abs(np.diff(contraction)).cumsum()), np.sqrt(weights + _TINY)[:, None]
+    knots = np.linspace(0, gone[-1], round(gone[-1] / 2) + 1)  # a beat apart, as a beat goes there and back
+    hats = np.array(
+        [np.interp(gone, knots, unit) for unit in np.eye(len(knots))[1:]]
+        if len(knots) > 2
+        else np.empty((0, len(gone)))
+    )
+    design = np.column_stack([np.vander(contraction, 3), hats.T])
+    fitted = np.linalg.lstsq(roots * design[frames], roots * changes, rcond=1e-2)[0]
+    trend, drift = design[:, :3] @ fitted[:3], design[:, 3:] @ fitted[3:]
+
+    bins = gone * _BINS / SMOOTHING
+    remainders = weights[:, None] * np.column_stack([changes - (trend + drift)[frames], np.ones(len(frames))])
+    sums = np.zeros((int(bins[-1]) + 2, remainders.shape[1]))
+    np.add.at(sums, bins[frames].round().astype(int), remainders)
     sums = gaussian_filter1d(sums, _BINS, axis=0, mode="constant")
-    means, low = sums[:, :-1] / (sums[:, -1:] + 0.02 * sums[:, -1].max() + _TINY), gone.astype(int)
-    smoothed = trend + means[low] + (gone - low)[:, None] * (means[low + 1] - means[low])
-    return (smoothed - smoothed[reference]).astype(np.float32)
+    means, low = sums[:, :-1] / (sums[:, -1:] + 0.02 * sums[:, -1].max() + _TINY), bins.astype(int)
+    return trend + means[low] + (bins - low)[:, None] * (means[low + 1] - means[low]), drift
 
 
 def _ramp(value: float, ends: tuple[float, float]) -> float:

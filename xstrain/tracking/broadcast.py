@@ -113,7 +113,7 @@ class TrackingPlan:
 
         images = sequence.assign_attrs(modality=self.modality.name)
         images = images if mask is None else images.copy(data=images.variable.where(mask.variable, 0).data)
-        found = outlines(images, anatomy, None if self.borders is True else self.borders)
+        found = outlines(images, anatomy, None if isinstance(self.borders, bool) else self.borders)
         return replace(self, borders=False, outlines=found)
 
     def _arrays(

@@ -125,7 +125,7 @@ def checked_borders(borders: Any, sequence: xr.DataArray, anatomy: xr.Dataset | 
     """The option, or False where no network knows this wall. A heart must have been found in these images."""
     if not isinstance(borders, bool | np.bool_) and not hasattr(borders, "loop"):
         raise TypeError(f"borders must be True, False or what segmentation.find_heart gave, not {borders!r}.")
-    if not borders or anatomy is None or chamber_of(anatomy).free_wall_only or "tags" in sequence.dims:
+    if not borders or anatomy is None or not chamber_of(anatomy).aha_segments or "tags" in sequence.dims:
         return False
     view = anatomy.attrs["view"]
     if view == "3d" or (modality, view == "sax") not in TERMS or (view != "sax" and sequence.sizes.get("z", 1) > 1):

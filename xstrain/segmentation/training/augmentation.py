@@ -12,7 +12,7 @@ from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.windows import Window, normalised
 
 
-def smooth_noise(random: Generator, shape: tuple[int, ...], cells: int) -> np.ndarray:
+def smooth_noise(random: Generator, shape: tuple[int, ...], cells: int | np.integer) -> np.ndarray:
     """A random field with a standard deviation near 1, and that many bumps along each side."""
     coarse = random.standard_normal((cells, cells), np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
@@ -25,25 +25,30 @@ def jittered(random: Generator, window: Window, shift: float, zoom: float, degre
     return moved.zoomed(size(zoom * scale)).turned(degrees * turn)
 
 
-def pictured(random: Generator, example: Example, window: Window, network: Network) -> tuple[np.ndarray, np.ndarray]:
-    """What a network sees through a window, and each tissue's share of its pixels, both warped elastically."""
+def pictured(
+    random: Generator, example: Example, window: Window, network: Network, plain: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a network sees through a window, and each tissue's share of its pixels.
+
+    Both are warped elastically, and the picture's appearance is changed, in all but a `plain` share of cases.
+    """
     shape, alone = network.shape, network.slices == 1 or len(example.images) == 1 or random.random() < 0.3
     images = [example.image] if alone else example.images[:: random.choice([-1, 1])]
-    pictures = np.stack([window.cut(image, example.spacing, shape) for image in images], axis=-1)
-    warp = np.indices(shape, np.float32)[::-1] + random.uniform(0, 2.5) * np.array(
-        [smooth_noise(random, shape, 4) for _ in "xy"]
-    )
-    warp = warp.astype(np.float32)
-    pictures = cv2.remap(pictures, *warp, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(*shape, -1)
-    appearance = echo_appearance if example.modality == "echo" else cine_appearance
-    pictures = np.moveaxis(pictures, -1, 0) / (pictures.max() + 1e-9)
-    pictures = normalised(appearance(random, pictures).astype(np.float32))
-    return np.broadcast_to(pictures, (network.slices, *shape)), _shares(example, window, warp, network)
+    pictures = np.array([window.cut(image, example.spacing, shape) for image in images])
+    warp = np.indices(shape, np.float32)[::-1]
+    if random.random() >= plain:
+        warp = warp + np.float32(random.uniform(0, 2.5)) * np.array([smooth_noise(random, shape, 4) for _ in "xy"])
+        warped = np.array(
+            [cv2.remap(each, *warp, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for each in pictures]
+        )
+        appearance = echo_appearance if example.modality == "echo" else cine_appearance
+        pictures = appearance(random, warped / (warped.max() + 1e-9)).astype(np.float32)
+    return np.broadcast_to(normalised(pictures), (network.slices, *shape)), _shares(example, window, warp, network)
 
 
 def _shares(example: Example, window: Window, warp: np.ndarray, network: Network) -> np.ndarray:
     size = tuple(side // network.stride for side in network.shape)
-    if example.labels is None:
+    if not example.traced:
         return np.zeros((len(TISSUES), *size), np.float32)
     masks = cv2.merge([cv2.compare(example.labels, tissue, cv2.CMP_EQ) for tissue in TISSUES[1:]])
     sources = cv2.transform(cv2.merge(list(warp)), window.matrix(network.shape, example.spacing))

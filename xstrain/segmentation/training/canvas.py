@@ -49,7 +49,7 @@ class Canvas:
     def paint(self, mask: np.ndarray, signal: np.ndarray | float, label: int | None = None, share: float = 1.0) -> None:
         """A `share` below 1 is the partial volume of a structure thinner than the slice."""
         inside = mask.astype(bool)
-        self.picture[inside] += share * ((signal[inside] if np.ndim(signal) else signal) - self.picture[inside])
+        self.picture[inside] += share * (np.broadcast_to(signal, SHAPE)[inside] - self.picture[inside])
         if label is not None:
             self.labels[inside] = label
 
@@ -59,7 +59,7 @@ class Canvas:
         self.paint((distance(mask) <= wall) & free, self.muscle, share=self.random.uniform(0.5, 1))
         self.paint(mask & free, self.blood(), label)
 
-    def trabeculae(self, region: np.ndarray, count: int, strength: float) -> None:
+    def trabeculae(self, region: np.ndarray, count: int | np.integer, strength: float) -> None:
         """Strands of muscle in the blood of a region, roughly along the long axis."""
         places, strands = np.argwhere(region[::2, ::2]) * 2 - ORIGIN, np.zeros(SHAPE, np.float32)
         for middle in places[self.random.integers(len(places), size=count)] if len(places) else ():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class Library:
     size: float = 1.0
 
     def traced(self, modality: str, *views: str) -> list[Example]:
-        return [e for e in self.given if e.modality == modality and e.view in views and e.labels is not None]
+        return [e for e in self.given if e.modality == modality and e.view in views and e.traced]
 
     def phantoms(self, modality: str, views: tuple[str, ...], hearts: int) -> Source:
         count = max(round(self.size * hearts), 1)
@@ -43,7 +43,7 @@ class Library:
         )
         return [
             example
-            for example, large in zip(slices, (areas >= np.percentile(areas, 30, axis=0)).all(1), strict=True)
+            for example, large in zip(slices, (areas - np.percentile(areas, 30, axis=0)).min(axis=1) >= 0, strict=True)
             if large
         ]
 
@@ -82,7 +82,7 @@ def _echo_locator(library: Library) -> Source:
     apical, rings = drawn_from(library.traced("echo", *APICAL_VIEWS)), drawn_from(library.rings)
     return mixed(
         (0.64, apical),
-        (0.04, drawn_from([example for example in library.given if example.labels is None])),
+        (0.04, drawn_from([example for example in library.given if not example.traced])),
         (0.08, drawn_from(library.traced("echo", "other"))),
         (0.08, library.phantoms("echo", ("a4c", "a2c"), 30)),
         (0.02, library.phantoms("echo", ("sax",), 12)),
@@ -110,6 +110,7 @@ class Course(NamedTuple):
     steps: int
     after: Network | None = None  # whose weights it starts from
     naming: float = 0.1  # the weight of the view in the loss
+    rate: float = 1.0  # scales the learning rates
 
 
 COURSES = (
@@ -118,6 +119,10 @@ COURSES = (
     Course(SHORT_AXIS, _short_axis, lessons.short_axis, 9000),
     Course(CINE_LOCATOR, _cine_locator, lessons.cine_locator, 4000, SHORT_AXIS, naming=0.3),
     Course(LONG_AXIS, _long_axis, lessons.long_axis, 3000, SHORT_AXIS),
+)
+FINISHING = (  # last, half of the images are shown as the scanner made them
+    Course(APICAL, _apical, partial(lessons.apical, plain=0.5), 3000, APICAL, rate=0.3),
+    Course(SHORT_AXIS, _short_axis, partial(lessons.short_axis, plain=0.5), 2500, SHORT_AXIS, rate=0.3),
 )
 
 

@@ -19,10 +19,11 @@ class Example:
     modality: str
     view: str  # "other" where it shows no heart that we measure
     images: np.ndarray  # (slice, y, x): itself alone, or between its neighbours
-    labels: np.ndarray | None  # None where only the view is known
+    labels: np.ndarray
     spacing: np.ndarray
     field: Window  # what a locator would look at
-    pose: Window | None = None  # what a delineator would
+    pose: Window  # what a delineator would
+    traced: bool = True  # False where only the view is known
 
     @property
     def image(self) -> np.ndarray:

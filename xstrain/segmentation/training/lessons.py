@@ -25,20 +25,20 @@ def mixed(*sources: tuple[float, Source]) -> Source:
     return lambda random: sources[random.choice(len(sources), p=shares / shares.sum())][1](random)
 
 
-def apical(random: Generator, example: Example) -> Sample:
+def apical(random: Generator, example: Example, plain: float = 0.0) -> Sample:
     window = jittered(random, example.pose, 0.025, 0.06, 5).flipped(columns=random.random() < 0.1)
     view = example.view if example.view in APICAL.views else "a2c"
-    return *pictured(random, example, window, APICAL), APICAL.views.index(view)
+    return *pictured(random, example, window, APICAL, plain), APICAL.views.index(view)
 
 
-def short_axis(random: Generator, example: Example) -> Sample:
+def short_axis(random: Generator, example: Example, plain: float = 0.0) -> Sample:
     """Examples must be seen from the apex, as scanners store them, for the network to learn what is mirrored."""
     mirrored = random.random() < 0.5
     window = jittered(random, example.pose, 0.035, 0.11, 14).flipped(rows=mirrored)
     if random.random() < 0.1:  # a lone apical slice is seen larger, and may have no right ventricle to turn by
         window = window.zoomed(random.uniform(0.6, 1)).turned(random.uniform(0, 360))
     view = "sax" + " mirrored" * mirrored if (example.labels == MYOCARDIUM).any() else "other"
-    return *pictured(random, example, window, SHORT_AXIS), SHORT_AXIS.views.index(view)
+    return *pictured(random, example, window, SHORT_AXIS, plain), SHORT_AXIS.views.index(view)
 
 
 def long_axis(random: Generator, example: Example) -> Sample:
@@ -56,14 +56,14 @@ def echo_locator(random: Generator, example: Example) -> Sample:
     window = jittered(random, example.field.zoomed(1.03), 0.04, 0.11, 6).flipped(upside_down, mirrored)
     view = {"a3c": "a2c"}.get(example.view, example.view) + " mirrored" * mirrored
     if upside_down or view not in ECHO_LOCATOR.views:
-        example, view = replace(example, labels=np.zeros(example.image.shape, np.uint8)), "other"
+        example, view = replace(example, labels=np.zeros_like(example.labels), traced=True), "other"
     return *pictured(random, example, window, ECHO_LOCATOR), ECHO_LOCATOR.views.index(view)
 
 
 def cine_locator(random: Generator, example: Example) -> Sample:
     """From the whole chest down to the heart alone, at any angle."""
-    whole, close = np.linalg.norm(example.field.down), random.random()
-    centre = example.field.centre if example.pose is None else example.pose.centre
+    whole, close = float(np.linalg.norm(example.field.down)), random.random()
+    centre = example.pose.centre
     side = np.exp((1 - close) * np.log(max(whole, 200)) + close * np.log(min(whole, 125)))
     window = Window.upright(centre, side).turned(random.uniform(0, 360)).flipped(columns=random.random() < 0.5)
     view = example.view if (example.labels == MYOCARDIUM).any() else "other"

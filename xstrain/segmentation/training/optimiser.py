@@ -67,10 +67,12 @@ def fit(unet: UNet, sample: Callable[[], Sample], steps: int, rate: float = 1.0,
         pictures, shares, named = (
             torch.tensor(np.array(part)) for part in zip(*(sample() for _ in range(BATCH)), strict=True)
         )
-        cost = loss(*unet(pictures.contiguous(memory_format=torch.channels_last)), shares, named, naming)
+        tissues, views = unet(pictures.contiguous(memory_format=torch.channels_last))
+        cost = loss(tissues, views, shares, named, naming)
         unet.zero_grad()
         cost.backward()
-        for stepper in (*optimisers, *schedules):
-            stepper.step()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
         running = cost.item() if running is None else running + 0.01 * (cost.item() - running)
         progress.set_postfix(loss=running, refresh=False)

@@ -25,11 +25,7 @@ def clips(folder: Path) -> Iterator[Example]:
         for frame in frames[np.linspace(0, len(frames) - 1, 30).astype(int)]:
             image = field.cut(frame, spacing, (256, 256))
             inner = poses.whole_image(image.shape, spacing).zoomed(1 / 1.3)
-            yield (
-                _refused(image, spacing, inner)
-                if view == "other"
-                else Example("echo", view, image[None], None, spacing, inner)
-            )
+            yield replace(_refused(image, spacing, inner), view=view, traced=view == "other")
 
 
 def sideways(random: Generator, apical: Example) -> Example:
@@ -74,4 +70,4 @@ def _in_sector(picture: np.ndarray, apical: Example) -> Example:
 
 
 def _refused(image: np.ndarray, spacing: np.ndarray, field: Window) -> Example:
-    return Example("echo", "other", image[None], np.zeros(image.shape, np.uint8), spacing, field)
+    return Example("echo", "other", image[None], np.zeros(image.shape, np.uint8), spacing, field, field)

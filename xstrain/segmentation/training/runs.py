@@ -16,7 +16,7 @@ from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import Model
 from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, TISSUES
 from xstrain.segmentation.training import other_views
-from xstrain.segmentation.training.curriculum import COURSES, Course, Library, refreshers
+from xstrain.segmentation.training.curriculum import COURSES, FINISHING, Course, Library, refreshers
 from xstrain.segmentation.training.examples import Example, archives, of_frames
 from xstrain.segmentation.training.lessons import Source
 from xstrain.segmentation.training.optimiser import fit
@@ -49,9 +49,9 @@ def rebuild(traced: Location, views: Location, folder: Location, *, size: float 
     if not (library.traced("echo", *APICAL_VIEWS) and library.traced("cine", "sax")):
         raise ValueError("traced must have subfolders with an index.csv and archives of both echo and cine.")
     torch.manual_seed(seed)
-    for course in COURSES:
+    for course in COURSES + FINISHING:
         unet = imported(course.network, Model(folder).file(course.after)) if course.after else UNet(course.network)
-        _teach(unet, course, course.source(library), library, max(round(size * course.steps), 1), 1, folder)
+        _teach(unet, course, course.source(library), library, max(round(size * course.steps), 1), course.rate, folder)
 
 
 def fine_tune(
@@ -113,5 +113,5 @@ def _vacant(folder: Location) -> Path:
 
 def _teach(unet: UNet, course: Course, source: Source, library: Library, steps: int, rate: float, folder: Path) -> None:
     fit(unet, lambda: course.lesson(library.random, source(library.random)), steps, rate, course.naming)
-    with drafts([folder / f"{course.network.name}.onnx"], overwrite=False) as (draft,):
+    with drafts([folder / f"{course.network.name}.onnx"], overwrite=True) as (draft,):
         draft.write_bytes(exported(unet))
