@@ -44,10 +44,12 @@ def test_killing_a_worker_changes_nothing(client, subjects, unbroken, tmp_path, 
 
 
 def test_a_subject_that_kills_its_workers_fails_alone(subjects, tmp_path):
+    """The fault waits, since dask does not replace a worker that dies before its start has been confirmed."""
     poison = tmp_path / "poison.py"
     poison.write_text(
-        "import os\nfrom xstrain.cohort.job import Job\n"
-        "def call(job):\n    if job.subject == '001':\n        os._exit(1)\n    return job.fail(ValueError('spared'))\n"
+        "import os, time\nfrom xstrain.cohort.job import Job\n"
+        "def call(job):\n    if job.subject == '001':\n        time.sleep(3)\n        os._exit(1)\n"
+        "    return job.fail(ValueError('spared'))\n"
         "Job.__call__ = call\n"
     )
     with (

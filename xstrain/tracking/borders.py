@@ -32,6 +32,7 @@ SMOOTHEST = StrainGradient(4.0, ALONG, ACROSS)
 ITERATIONS, CG_ITERATIONS = 2, 20
 KNOWN = (0.75, 0.85)  # the network's confidence, from images that it does not know to those that it does
 USUAL_OFFSET = 2.0  # mm by which two tracings of one endocardium differ on average
+DISAGREEMENT = 0.6  # of a correction of global strain: its own standard deviation
 MISPLACED = 3.5  # mm. A tracing of which two thirds lie farther from the network's is not of this wall,
 BETTER_FIT = 0.6  # and nor is one whose gap falls to this share at the opposite phase
 _TINY = 1e-6
@@ -50,9 +51,9 @@ class BorderTerm:
 
 
 TERMS = {  # by modality, and whether the wall is a ring
-    ("echo", False): BorderTerm(0.6, error=(12, 2.0), revision=(0.7, 1.1)),
-    ("cine", True): BorderTerm(0.9, error=(11, 2.0), noise=0.4),
-    ("cine", False): BorderTerm(0.6, error=(12, 2.0), noise=1.0),
+    ("echo", False): BorderTerm(0.6, error=(10, 1.8), revision=(0.7, 1.1)),
+    ("cine", True): BorderTerm(0.9, error=(8, 1.2), noise=0.4),
+    ("cine", False): BorderTerm(0.6, error=(10, 1.8), noise=1.0),
 }
 
 
@@ -63,7 +64,14 @@ class BorderFit(NamedTuple):
     weight: float  # the share of the whole correction that this is
     offset: float  # the mean distance from the traced endocardium to the network's, or NaN if that is unsure
     mistraced: bool
-    error: np.ndarray  # (direction): to add to the uncertainty in quadrature
+    error: np.ndarray  # (direction): the part of the uncertainty that patients' images and tracings bring
+
+    def deviation(self, correction: np.ndarray) -> np.ndarray:
+        """What to add to the uncertainty in quadrature, given the points by which `change` moved global strain.
+
+        Heavy compression and saturation hide motion from the texture and not from the borders, so the two disagree.
+        """
+        return np.hypot(self.error, DISAGREEMENT * correction)
 
 
 class BorderPoints(NamedTuple):

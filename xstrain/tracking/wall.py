@@ -265,7 +265,9 @@ def _assessed(
     deviation, summary = preset.uncertainty.deviation(sources), (0.0, np.nan, False)
     if borders is not None:
         scores = scores * (not borders.mistraced)
-        deviation, summary = np.hypot(deviation, borders.error), (borders.weight, borders.offset, borders.mistraced)
+        drawn = region.strain(spline.centres, solver.pose(path[peak] + borders.change[peak])[1:].transpose(2, 0, 1))
+        error = borders.deviation(np.average(drawn - strains[0], axis=0, weights=solver.wall))
+        deviation, summary = np.hypot(deviation, error), (borders.weight, borders.offset, borders.mistraced)
     maps = (spline.tiles.resample(each, region.grid) for each in (scores, deviation))
     return next(maps), next(maps), of_frames, left is not None, *summary
 

@@ -120,8 +120,7 @@ COURSES = (
     Course(CINE_LOCATOR, _cine_locator, lessons.cine_locator, 4000, SHORT_AXIS, naming=0.3),
     Course(LONG_AXIS, _long_axis, lessons.long_axis, 3000, SHORT_AXIS),
 )
-FINISHING = (  # last, half of the images are shown as the scanner made them
-    Course(APICAL, _apical, partial(lessons.apical, plain=0.5), 3000, APICAL, rate=0.3),
+FINISHING = (  # last, half of the images are shown as the scanner made them. Echo gains nothing by it.
     Course(SHORT_AXIS, _short_axis, partial(lessons.short_axis, plain=0.5), 2500, SHORT_AXIS, rate=0.3),
 )
 

@@ -25,10 +25,10 @@ def mixed(*sources: tuple[float, Source]) -> Source:
     return lambda random: sources[random.choice(len(sources), p=shares / shares.sum())][1](random)
 
 
-def apical(random: Generator, example: Example, plain: float = 0.0) -> Sample:
+def apical(random: Generator, example: Example) -> Sample:
     window = jittered(random, example.pose, 0.025, 0.06, 5).flipped(columns=random.random() < 0.1)
     view = example.view if example.view in APICAL.views else "a2c"
-    return *pictured(random, example, window, APICAL, plain), APICAL.views.index(view)
+    return *pictured(random, example, window, APICAL), APICAL.views.index(view)
 
 
 def short_axis(random: Generator, example: Example, plain: float = 0.0) -> Sample:
