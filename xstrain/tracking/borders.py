@@ -47,12 +47,13 @@ class BorderTerm:
     # The weight grows over this range of the track's revision. Where coarse structure and fine speckle moved as
     # one, they followed the tissue better than any border can.
     revision: tuple[float, float] = (-1.0, 0.0)
+    vouches: float = 0.0  # the quality that the borders give at full weight, where they alone fix the wall's strain
     noise: float = 0.0  # a correction no larger than this is the network's own error
 
 
 TERMS = {  # by modality, and whether the wall is a ring
     ("echo", False): BorderTerm(0.6, error=(10, 1.8), revision=(0.7, 1.1)),
-    ("cine", True): BorderTerm(0.9, error=(8, 1.2), noise=0.4),
+    ("cine", True): BorderTerm(0.9, error=(8, 1.5), vouches=0.7, noise=0.4),
     ("cine", False): BorderTerm(0.6, error=(10, 1.8), noise=1.0),
 }
 
@@ -64,6 +65,7 @@ class BorderFit(NamedTuple):
     weight: float  # the share of the whole correction that this is
     offset: float  # the mean distance from the traced endocardium to the network's, or NaN if that is unsure
     mistraced: bool
+    support: float  # the quality that the borders give; also the share of the texture's errors that they take away
     error: np.ndarray  # (direction): the part of the uncertainty that patients' images and tracings bring
 
     def deviation(self, correction: np.ndarray) -> np.ndarray:
@@ -138,8 +140,12 @@ def fit_borders(
 ) -> BorderFit:
     """The correction of coefficients (time, unknown). `revisions` are those, less the coarse pyramid levels' own."""
     distance, frames = SurfaceDistance(solver.spline, border.points), np.array([each.frame for each in outlines])
+
+    def outwards(coefficients: np.ndarray) -> np.ndarray:
+        return border.outwards(distance.positions(solver.pose(as_float32(coefficients))))
+
     inner = border.weights * (border.faces != Face.EPICARDIUM)
-    contraction = np.array([inner @ border.outwards(distance.positions(solver.pose(each))) for each in path])
+    contraction = np.array([inner @ outwards(each) for each in path])
     contraction /= contraction[np.abs(contraction).argmax()] or 1
 
     first, farthest = outlines[int(np.searchsorted(frames, reference))], outlines[contraction[frames].argmax()]
@@ -155,25 +161,21 @@ def fit_borders(
     needed = _ramp(solver.distance(revision.astype(np.float32), solver.wall), term.revision)
     change = np.zeros_like(path)
     if known * needed and drawn.any():
-        smooth, weights = (
-            solver.regularised([SMOOTHEST]),
-            2 * solver.wall.sum() * border.weights * drawn,
-        )
-        targets = (SeenBorders(each, scale) for each in outlines)
+        smooth, weights = solver.regularised([SMOOTHEST]), 2 * solver.wall.sum() * border.weights * drawn
         fits = [
-            _onto(target, smooth, distance, border, path[frame], offsets, weights)
-            for target, frame in zip(targets, frames, strict=True)
+            _onto(SeenBorders(each, scale), smooth, distance, border, path[each.frame], offsets, weights)
+            for each in outlines
         ]
         changes, sharp = (np.array(part) for part in zip(*fits, strict=True))
         within, drift = (part - part[reference] for part in _over_the_beat(changes, sharp**2, frames, contraction))
-        moved = border.outwards(distance.positions(solver.pose(as_float32(within[contraction.argmax()]))))
-        needed *= max(1 - term.noise**2 / (border.weights @ moved**2 + _TINY), 0)
-        change = (
-            known * needed * (term.weight * within + drift)
-        )  # the network errs alike in each beat, but never drifts
+        size = border.weights @ outwards(within[contraction.argmax()]) ** 2
+        needed *= max(1 - term.noise**2 / (size + _TINY), 0)
+        # The network errs alike in each beat, but it never drifts.
+        change = known * needed * (term.weight * within + drift)
     weight = term.weight * known * needed
+    support = term.vouches * weight * (offset < USUAL_OFFSET)
     doubt = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0))
-    return BorderFit(as_float32(change), weight, offset, mistraced, doubt * np.array(term.error))
+    return BorderFit(as_float32(change), weight, offset, mistraced, support, doubt * np.array(term.error))
 
 
 def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> tuple[float, bool]:

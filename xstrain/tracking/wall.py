@@ -264,10 +264,14 @@ def _assessed(
     of_frames[sorted(frames)] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
     deviation, summary = preset.uncertainty.deviation(sources), (0.0, np.nan, False)
     if borders is not None:
-        scores = scores * (not borders.mistraced)
+        in_sight = spline.pool(in_view.min(axis=0), solver.band, quality.LOCAL)
+        scores = np.maximum(scores, borders.support * in_sight) * (not borders.mistraced)
         drawn = region.strain(spline.centres, solver.pose(path[peak] + borders.change[peak])[1:].transpose(2, 0, 1))
         error = borders.deviation(np.average(drawn - strains[0], axis=0, weights=solver.wall))
-        deviation, summary = np.hypot(deviation, error), (borders.weight, borders.offset, borders.mistraced)
+        deviation, summary = (
+            np.hypot((1 - borders.support) * deviation, error),
+            (borders.weight, borders.offset, borders.mistraced),
+        )
     maps = (spline.tiles.resample(each, region.grid) for each in (scores, deviation))
     return next(maps), next(maps), of_frames, left is not None, *summary
 
