@@ -48,6 +48,12 @@ def test_a_stack_gives_its_ejection_fraction_and_levels(stack):
     np.testing.assert_allclose(heights, stack.anatomy["height"].mean(["y", "x"]), atol=0.08)
 
 
+def test_systole_adds_no_slice_to_a_stack(stack):
+    images = stack.sequence.copy()
+    images[0, 0] = images.min()
+    assert not np.isin(images.strain.delineate()[:, 0], (1, 2)).any()
+
+
 def test_insertions_follow_the_patients_orientation(stack):
     # Columns run to the patient's left and rows to the feet, as for a heart that is seen from the front.
     placed = stack.sequence.assign_attrs(patient_affine=[1, 0, 0, 0, 0, 0, 1, 0, 0, -1, 0, 0, 0, 0, 0, 1])

@@ -54,3 +54,10 @@ def test_a_stack_keeps_one_run_of_slices():
     labels = np.zeros((6, 10, 10), np.uint8)
     labels[1:4, 2:6, 2:6], labels[5, 2:4, 2:4], labels[0, 7:, 7:] = 2, 2, 2
     assert tidying.without_strays(labels).any(axis=(1, 2)).tolist() == [False, True, True, True, False, False]
+
+
+def test_a_slice_that_the_network_only_suspects_is_left_out():
+    shares = np.zeros((2, 10, 10, 5))
+    shares[0, 2:8, 2:8, 1], shares[1, 2:8, 2:8, 1], shares[1, 4, 4, 1] = 0.9, 0.4, 0.6
+    labels = (shares[..., 1] > 0.5).astype(np.uint8)
+    assert tidying.without_fragments(labels, shares).sum(axis=(1, 2)).tolist() == [36, 0]

@@ -13,7 +13,7 @@ from xstrain.schedule import Eager
 from xstrain.segmentation import tidying
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import Model, Network, neighbours
-from xstrain.segmentation.tissues import CAVITY
+from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.windows import Window
 
 STEADY = 12  # frames, from which a loop's neighbouring frames are alike enough to steady each other
@@ -108,7 +108,15 @@ class FoundHeart:
 
     def outlined(self, frames: Sequence[int]) -> np.ndarray:
         """Valid labels (frame, slice, y, x) on the sequence's grid."""
-        return np.array(Eager().map(self._labels, [(shares,) for shares in self.shares(frames)]))
+        labels = np.array(Eager().map(self._labels, [(shares,) for shares in self.shares(frames)]))
+        if self.view == "sax" and self.loop.slices > 1:  # the base descends, so systole only takes slices away
+            labels[:, self._beyond] *= labels[:, self._beyond] == RIGHT_VENTRICLE
+        return labels
+
+    @cached_property
+    def _beyond(self) -> np.ndarray:
+        """Which slices of a stack show no left ventricle at end-diastole."""
+        return ~np.isin(self._labels(self.shares([self.end_diastole])[0]), (CAVITY, MYOCARDIUM)).any(axis=(1, 2))
 
     def confidence_at(self, frame: int) -> float:
         """The Dice overlap that the network expects of its cavity and wall."""
@@ -164,6 +172,8 @@ class FoundHeart:
         matrix, ring = self.pose.matrix(shape, loop.spacing), self.view == "sax"
         thinnest = max(THINNEST / np.sqrt(abs(np.linalg.det(matrix[:, :2]))), _FINE)
         planes = np.array([tidying.valid(tidying.likeliest(plane, shape), thinnest, ring) for plane in shares])
-        planes = tidying.without_strays(planes) if ring and len(planes) > 1 else planes
+        planes = (
+            tidying.without_strays(tidying.without_fragments(planes, shares)) if ring and len(planes) > 1 else planes
+        )
         pasted = [cv2.warpAffine(plane, matrix, loop.shape[::-1], flags=cv2.INTER_NEAREST) for plane in planes]
         return loop.assembled(np.array(pasted))

@@ -49,7 +49,9 @@ class Loop:
         """(frame, slice, y, x), with 0 for any missing pixel."""
         images = self.sequence.variable
         values = (images[np.asarray(frames)] if "time" in images.dims else images).values
-        values = values.reshape(len(frames), -1, *self.plane.shape)
+        values = values.reshape(len(frames), -1, *self.plane.shape).astype(
+            np.promote_types(values.dtype, "u1"), copy=False
+        )
         return np.nan_to_num(values, posinf=0, neginf=0) if values.dtype.kind == "f" else values
 
     def spread(self, count: int) -> np.ndarray:

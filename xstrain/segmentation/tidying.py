@@ -5,6 +5,7 @@ import numpy as np
 
 from xstrain.segmentation.tissues import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
+FRAGMENT = 0.5  # the expected Dice overlap of a slice's whole ventricle, below which it is left out
 WALLED = 0.75  # of a cavity's length from the apex, within which no view shows a gap in the wall
 
 
@@ -47,6 +48,12 @@ def solid(mask: np.ndarray) -> np.ndarray:
     return (cv2.fillPoly(filled, [max(outlines, key=cv2.contourArea)], 1) if outlines else filled).view(bool)
 
 
+def without_fragments(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A stack's labels, less the left ventricle of slices where the network draws little of what it suspects."""
+    doubtful = [_self_overlap(plane[..., CAVITY] + plane[..., MYOCARDIUM]) < FRAGMENT for plane in shares]
+    return labels * ~(np.reshape(doubtful, (-1, 1, 1)) & (labels != RIGHT_VENTRICLE))
+
+
 def without_strays(labels: np.ndarray) -> np.ndarray:
     """A stack (slice, row, column) in which each ventricle is one unbroken run of overlapping slices."""
     labels = labels.copy()
@@ -59,6 +66,10 @@ def without_strays(labels: np.ndarray) -> np.ndarray:
 
 def expected_dice(shares: np.ndarray) -> float:
     """The overlap with the true cavity and wall that a network expects of its own labels, from 0 to 1."""
-    heart = np.moveaxis(shares, -1, 0)[CAVITY : MYOCARDIUM + 1].reshape(2, -1)
-    drawn = heart > 0.5
-    return float(np.mean(2 * (heart * drawn).sum(axis=1) / (heart.sum(axis=1) + drawn.sum(axis=1) + 1)))
+    return (_self_overlap(shares[..., CAVITY]) + _self_overlap(shares[..., MYOCARDIUM])) / 2
+
+
+def _self_overlap(share: np.ndarray) -> float:
+    """The Dice overlap of a probability with the region where it is over a half."""
+    drawn = share[share > 0.5]
+    return float(2 * drawn.sum() / (share.sum() + drawn.size + 1))
