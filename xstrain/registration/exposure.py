@@ -18,7 +18,7 @@ class Exposure(NamedTuple):
 def estimate_exposure(fixed: np.ndarray, moving: np.ndarray, scatter: float = 0) -> Exposure:
     """The line through the median change of the darker pixels, and of the brighter.
 
-    It fades out unless that change exceeds `scatter` interquartile ranges of the pixels' changes. On a cine slice the
+    It fades out unless that change exceeds `scatter` interquartile ranges of the pixels about it. On a cine slice the
     emptying cavity moves the brighter pixels' median, but it scatters them too, whereas exposure moves all alike.
     """
     before, after = (image.ravel()[:: image.size // _SAMPLES + 1] for image in (fixed, moving))
@@ -27,9 +27,12 @@ def estimate_exposure(fixed: np.ndarray, moving: np.ndarray, scatter: float = 0)
     darkest, dark, middle, bright, brightest = np.sort(level)[ranks].tolist()
     if not bright > dark:
         return Exposure()
-    halves = [np.sort(change[half]) for half in (level <= middle, level >= middle)]
-    changes = np.array([half[len(half) // 2] for half in halves], float)
-    spread = float(max(half[3 * len(half) // 4] - half[len(half) // 4] for half in halves))
+    halves = level <= middle, level >= middle
+    changes = np.array([np.sort(change[half])[np.count_nonzero(half) // 2] for half in halves], float)
+    spread = 0.0
+    if scatter:
+        residual = change - (changes[1] - changes[0]) / (bright - dark) * level
+        spread = max(float(np.ptp(np.quantile(residual[half], (0.25, 0.75), method="higher"))) for half in halves)
     significance = (np.abs(changes).max() / max(NEGLIGIBLE * (brightest - darkest), scatter * spread)) ** 4
     low, high = (changes * significance / (1 + significance)).tolist()
     slope = min(max((high - low) / (bright - dark), -1), 1)

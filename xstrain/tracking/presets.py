@@ -160,7 +160,7 @@ PRESETS = {
     ),
     ("cine", 2): WallPreset(
         Method(
-            RobustSquaredDifferences(offset=0.4, edge_error=0.3, variance_floor=0.3, exposure_scatter=2),
+            RobustSquaredDifferences(offset=0.4, edge_error=0.3, variance_floor=0.3, exposure_scatter=1),
             WallSpline(knots=12),
             (
                 StrainGradient(
