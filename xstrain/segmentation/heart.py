@@ -116,7 +116,8 @@ class FoundHeart:
     @cached_property
     def _beyond(self) -> np.ndarray:
         """Which slices of a stack show no left ventricle at end-diastole."""
-        return ~np.isin(self._labels(self.shares([self.end_diastole])[0]), (CAVITY, MYOCARDIUM)).any(axis=(1, 2))
+        labels = self._labels(self.shares([self.end_diastole])[0])
+        return np.array([not np.isin(plane, (CAVITY, MYOCARDIUM)).any() for plane in labels])
 
     def confidence_at(self, frame: int) -> float:
         """The Dice overlap that the network expects of its cavity and wall."""
