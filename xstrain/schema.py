@@ -13,6 +13,7 @@ Described = xr.DataArray | xr.Dataset
 
 APICAL_VIEWS = ("a4c", "a2c", "a3c")
 VIEWS = ("3d", "sax", *APICAL_VIEWS)
+BACKGROUND, CAVITY, MYOCARDIUM, ATRIUM, RIGHT_VENTRICLE = TISSUES = range(5)  # the values of labels
 
 
 @dataclass(frozen=True)

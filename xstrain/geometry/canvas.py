@@ -11,8 +11,6 @@ from xstrain.geometry.vectors import Landmark, in_mm, point
 from xstrain.grid import Grid
 from xstrain.schema import POSE_ATTRS, carried
 
-CAVITY, MYOCARDIUM = 1, 2
-
 
 class Canvas:
     """One frame of a sequence, with dims ([z], y, x), ascending, in mm. Its pixels are read on demand."""

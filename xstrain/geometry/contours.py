@@ -10,11 +10,11 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 from skimage.draw import polygon2mask
 
-from xstrain.geometry.canvas import CAVITY, MYOCARDIUM, Canvas
+from xstrain.geometry.canvas import Canvas
 from xstrain.geometry.vectors import Landmark, distances, dot, in_mm, turned, unit
 from xstrain.grid import Grid
 from xstrain.options import choose
-from xstrain.schema import VIEWS
+from xstrain.schema import CAVITY, MYOCARDIUM, VIEWS
 
 Contour: TypeAlias = xr.DataArray | pd.DataFrame | Mapping[str, Any] | Sequence[Landmark]
 _VERTICES = 240

@@ -8,11 +8,10 @@ import xarray as xr
 
 from xstrain import geometry
 from xstrain.options import choose
-from xstrain.schema import APICAL_VIEWS, CHAMBERS, POSE_ATTRS, carried
+from xstrain.schema import APICAL_VIEWS, ATRIUM, CHAMBERS, MYOCARDIUM, POSE_ATTRS, carried
 from xstrain.segmentation.finding import NoHeartError, find_heart
 from xstrain.segmentation.heart import STEADY, FoundHeart
 from xstrain.segmentation.landmarks import ORIENTING, landmarks
-from xstrain.segmentation.tissues import ATRIUM, MYOCARDIUM
 from xstrain.segmentation.transfer import on_tagged
 
 BEATING = 0.03  # of the cavity's area: no heart changes less, and a frozen loop or a scout does

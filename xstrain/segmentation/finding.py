@@ -9,13 +9,12 @@ import xarray as xr
 from scipy.special import softmax
 
 from xstrain.options import choose
-from xstrain.schema import APICAL_VIEWS, MODALITIES, VIEWS
+from xstrain.schema import APICAL_VIEWS, CAVITY, MODALITIES, MYOCARDIUM, RIGHT_VENTRICLE, VIEWS
 from xstrain.segmentation import locating, poses, tidying
 from xstrain.segmentation.heart import FoundHeart
 from xstrain.segmentation.locating import Location
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import APICAL, LONG_AXIS, SHORT_AXIS, Model
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.volumes import RotatedPlanes
 
 LOOKS = 3  # frames from which the view and the pose are taken

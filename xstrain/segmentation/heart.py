@@ -10,10 +10,10 @@ import numpy as np
 import xarray as xr
 
 from xstrain.schedule import Eager
+from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation import tidying
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import Model, Network, neighbours
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.windows import Window
 
 STEADY = 12  # frames, from which a loop's neighbouring frames are alike enough to steady each other
@@ -133,9 +133,10 @@ class FoundHeart:
         """Frames that sample the beat."""
         times, count = self.loop.times, self.loop.count
         if times is None:
-            return self.loop.spread(SEARCHED if count < 4 * SEARCHED else 2 * SEARCHED)
-        count = int(np.searchsorted(times, times[0] + SEARCH_SPAN, "right"))
-        samples = max(SEARCHED // 2, int((times[count - 1] - times[0]) / SEARCH_STEP) + 1)
+            samples = SEARCHED if count < 4 * SEARCHED else 2 * SEARCHED
+        else:
+            count = int(np.searchsorted(times, times[0] + SEARCH_SPAN, "right"))
+            samples = max(SEARCHED // 2, int((times[count - 1] - times[0]) / SEARCH_STEP) + 1)
         return np.unique(np.linspace(0, count - 1, samples).round().astype(int))
 
     @cached_property

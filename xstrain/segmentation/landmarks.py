@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.heart import FoundHeart
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
 ORIENTING = {"anterior_insertion", "inferior_insertion", "right_ventricle", "left_wall", "mirrored"}
 SEPTAL = 0.6  # of a ring's radius: how far from its epicardium the right ventricle counts as lying against it
@@ -20,9 +20,11 @@ def landmarks(heart: FoundHeart, labels: xr.DataArray, frame: int) -> dict[str, 
         return _insertions(heart, labels, oriented)
     if heart.modality == "echo":
         return {} if heart.mirrored is None else {"mirrored": heart.mirrored}
+    if oriented or heart.view == "a2c":
+        return {}
     beside = heart.shares([frame])[0, 0]
     sizes = beside.sum(axis=(0, 1))
-    if oriented or heart.view == "a2c" or sizes[RIGHT_VENTRICLE] < _SPECK * sizes[[CAVITY, MYOCARDIUM]].sum():
+    if sizes[RIGHT_VENTRICLE] < _SPECK * sizes[[CAVITY, MYOCARDIUM]].sum():
         return {}
     left, right = (half.sum() for half in np.array_split(beside[..., RIGHT_VENTRICLE], 2, axis=1))
     return {"mirrored": bool(right > left) == (heart.view == "a4c")}

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from xstrain.schema import CAVITY, MYOCARDIUM
 from xstrain.segmentation import poses, tidying
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import CINE_LOCATOR, ECHO_LOCATOR, Model
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM
 from xstrain.segmentation.windows import Window
 
 SKETCH = 160  # pixels along the longer side of the labels from which a pose is taken

@@ -54,10 +54,6 @@ class Loop:
         )
         return np.nan_to_num(values, posinf=0, neginf=0) if values.dtype.kind == "f" else values
 
-    def spread(self, count: int) -> np.ndarray:
-        """Up to that many frames, evenly through the loop."""
-        return np.unique(np.linspace(0, self.count - 1, count).round().astype(int))
-
     def assembled(self, labels: np.ndarray) -> np.ndarray:
         """One frame's labels on the sequence's grid, from those of its planes."""
         return labels

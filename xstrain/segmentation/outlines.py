@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 
 from xstrain.grid import Grid, level_crossings
+from xstrain.schema import CAVITY, MYOCARDIUM
 from xstrain.segmentation import tidying
 from xstrain.segmentation.finding import NoHeartError, find_heart, first_looks
 from xstrain.segmentation.heart import FoundHeart
 from xstrain.segmentation.loops import Loop
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM
 
 STEP = 0.06  # seconds between the frames that are outlined. The network errs alike on closer ones.
 UNTIMED_STRIDE, FEWEST = 2, 8  # frames between those, in a loop without a clock; and how many there are at least

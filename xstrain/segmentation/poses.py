@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from xstrain.segmentation.tissues import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
+from xstrain.schema import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.windows import Window
 
 LONG_AXIS_SHAPE, SHORT_AXIS_SHAPE = (144, 96), (112, 128)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from xstrain.segmentation.tissues import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
+from xstrain.schema import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
 FRAGMENT = 0.5  # the expected Dice overlap of a slice's whole ventricle, below which it is left out
 WALLED = 0.75  # of a cavity's length from the apex, within which no view shows a gap in the wall

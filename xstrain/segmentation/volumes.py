@@ -7,10 +7,10 @@ import numpy as np
 
 from xstrain.coordinates import SPACE, grid_of, require_calibrated
 from xstrain.grid import Grid
+from xstrain.schema import TISSUES
 from xstrain.segmentation import locating, poses, tidying
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import APICAL, Model
-from xstrain.segmentation.tissues import TISSUES
 from xstrain.segmentation.windows import Window
 
 PLANES = 8

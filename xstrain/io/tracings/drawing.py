@@ -16,8 +16,8 @@ from xstrain.io.alignment import on_grid, pose
 from xstrain.io.scan import reading
 from xstrain.io.tracings import cvi42, slicer
 from xstrain.io.tracings.regions import (
+    ATRIUM,
     CAVITY,
-    LEFT_ATRIUM,
     MYOCARDIUM,
     RIGHT_VENTRICLE,
     Region,
@@ -139,7 +139,7 @@ def _masks(placed: Placed, canvas: Canvas) -> tuple[dict[str, int], dict[int, np
             named[region.name][index] |= on_grid(region.mask, plane).values
             values[region.name] = region.value
     masks: dict[int, np.ndarray] = {}
-    neighbours = (LEFT_ATRIUM, RIGHT_VENTRICLE) if lines else ()  # the left ventricle is drawn over them
+    neighbours = (ATRIUM, RIGHT_VENTRICLE) if lines else ()  # the left ventricle is drawn over them
     for name, value in sorted(values.items(), key=lambda item: (item[1] not in neighbours, item[1])):
         if value in masks and (masks[value] & named[name]).any():
             raise ValueError(f"it has several contours of one part, such as {name!r}. Choose by name with series=.")

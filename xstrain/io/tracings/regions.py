@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from xstrain.schema import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
+
 Reference = tuple[str, int]  # a DICOM image's UID, and the index of a frame in its file
 
-CAVITY, MYOCARDIUM, LEFT_ATRIUM, RIGHT_VENTRICLE = 1, 2, 3, 4
 NESTED = 0.9  # of a region: so much of it lies within another that encloses it
 # The first that a name fits decides. None is for parts that the labels have no value for.
 NAMES = {
     r"papil|trabec|scar|infarct|refer|exclu|aort|\bra\b|right atri|(\brv|right vent).*(epi|myo|wall)": None,
     r"\brv|right vent": RIGHT_VENTRICLE,
-    r"\bla\b|atri": LEFT_ATRIUM,
+    r"\bla\b|atri": ATRIUM,
     r"epi|myo|wall|outer": MYOCARDIUM,
     r"endo|cavity|blood|pool|lumen|inner|\blv\b|left vent": CAVITY,
 }

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from xstrain.schema import TISSUES
 from xstrain.segmentation.networks import Network
-from xstrain.segmentation.tissues import TISSUES
 from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.windows import Window, normalised
 

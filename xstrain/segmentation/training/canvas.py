@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from xstrain.segmentation.tissues import BACKGROUND
+from xstrain.schema import BACKGROUND
 from xstrain.segmentation.training.augmentation import smooth_noise
 
 SHAPE, ORIGIN = (320, 320), np.array([175.0, 160.0])

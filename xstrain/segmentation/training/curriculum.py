@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from xstrain.schema import APICAL_VIEWS
+from xstrain.schema import APICAL_VIEWS, CAVITY, RIGHT_VENTRICLE
 from xstrain.segmentation.networks import APICAL, CINE_LOCATOR, ECHO_LOCATOR, LONG_AXIS, SHORT_AXIS, Network
-from xstrain.segmentation.tissues import CAVITY, RIGHT_VENTRICLE
 from xstrain.segmentation.training import lessons, other_views
 from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.training.lessons import Source, drawn_from, mixed

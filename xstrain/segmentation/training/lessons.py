@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from xstrain.schema import MYOCARDIUM
 from xstrain.segmentation.networks import APICAL, CINE_LOCATOR, ECHO_LOCATOR, LONG_AXIS, SHORT_AXIS
-from xstrain.segmentation.tissues import MYOCARDIUM
 from xstrain.segmentation.training.augmentation import jittered, pictured
 from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.training.optimiser import Sample

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from xstrain.io import open_sequence
+from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation import poses
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.training.augmentation import smooth_noise
 from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.windows import Window

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from xstrain.schema import ATRIUM, BACKGROUND, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation import poses
-from xstrain.segmentation.tissues import ATRIUM, BACKGROUND, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 from xstrain.segmentation.training.augmentation import smooth_noise
 from xstrain.segmentation.training.canvas import ORIGIN, SHAPE, Canvas, distance
 from xstrain.segmentation.training.examples import Example

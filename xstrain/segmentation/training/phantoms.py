@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from xstrain.phantom import Heart, simulate
-from xstrain.segmentation.tissues import RIGHT_VENTRICLE
+from xstrain.schema import RIGHT_VENTRICLE
 from xstrain.segmentation.training.examples import Example, of_frames
 
 

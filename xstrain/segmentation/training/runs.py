@@ -10,11 +10,10 @@ import xarray as xr
 
 from xstrain.io.atomic import drafts
 from xstrain.options import choose
-from xstrain.schema import APICAL_VIEWS
+from xstrain.schema import APICAL_VIEWS, CAVITY, MYOCARDIUM, TISSUES
 from xstrain.segmentation.locating import has_ventricle
 from xstrain.segmentation.loops import Loop
 from xstrain.segmentation.networks import Model
-from xstrain.segmentation.tissues import CAVITY, MYOCARDIUM, TISSUES
 from xstrain.segmentation.training import other_views
 from xstrain.segmentation.training.curriculum import COURSES, FINISHING, Course, Library, refreshers
 from xstrain.segmentation.training.examples import Example, archives, of_frames

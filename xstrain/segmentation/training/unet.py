@@ -12,8 +12,8 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
+from xstrain.schema import TISSUES
 from xstrain.segmentation.networks import Network
-from xstrain.segmentation.tissues import TISSUES
 
 WIDTHS, DEPTHS = (16, 32, 64, 96), (0, 1, 2, 3)  # channels and residual convolutions, at strides of 2 to 16
 
