@@ -81,10 +81,9 @@ def finished(store):
     return len(list(Path(store).glob("subjects/*/zarr.json")))
 
 
-def command(table, store, workers=None):
+def command(subjects, store, options=SETTINGS):
     """The arguments of `xstrain` for a cohort."""
-    options = SETTINGS | ({"workers": workers} if workers else {})
-    return ["cohort", str(table), str(store), *(f"--{name}={value}" for name, value in options.items())]
+    return ["cohort", str(subjects), str(store), *(f"--{name}={value}" for name, value in options.items())]
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import dask
 import pytest
 from distributed import Client
-from studies import SETTINGS, command, contents, finished, started, wait_until
+from studies import SETTINGS, command, contents, started, write_patients
 
 from xstrain import cohort
 from xstrain.cli import main
@@ -18,12 +18,20 @@ from xstrain.cohort import runner
 from xstrain.exam import sources
 
 QUIET = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "set_as_default": False}
+PRELOAD = "DASK_DISTRIBUTED__WORKER__PRELOAD"
 
 
-@pytest.fixture(scope="module")
-def client():
-    with Client(n_workers=2, threads_per_worker=1, **QUIET) as running:
-        yield running
+def while_writing(folder, statement):
+    """A script for workers to preload. The first that has drafted a second result runs the statement, once."""
+    script = folder / "fault.py"
+    script.write_text(
+        "import itertools, os, signal\nfrom pathlib import Path\nfrom xstrain.io import atomic\n"
+        f"struck, results = Path({str(folder / 'struck')!r}), itertools.count()\n"
+        "def flush(draft):\n    if draft.suffix == '.zip' and next(results) and not struck.exists():\n"
+        f"        struck.touch()\n        {statement}\n"
+        "atomic.flush = flush\n"
+    )
+    return str(script)
 
 
 def run_on(client, subjects, store):
@@ -31,15 +39,12 @@ def run_on(client, subjects, store):
         return cohort.run(subjects, store, **SETTINGS)
 
 
-def test_killing_a_worker_changes_nothing(client, subjects, unbroken, tmp_path, monkeypatch):
+def test_killing_a_worker_changes_nothing(subjects, unbroken, tmp_path, monkeypatch):
     monkeypatch.delattr(sources, "find_series")  # here, in the client, no image may be opened
-    store, victim = tmp_path / "study.zarr", min(client.run(os.getpid).values())
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(run_on, client, subjects, store)
-        wait_until(lambda: finished(store) or run.done())
-        os.kill(victim, signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
-        assert finished(store) < len(subjects)
-    assert (run.result()["status"] == "done").all()
+    store, fault = tmp_path / "study.zarr", while_writing(tmp_path, "os._exit(1)")
+    with Client(n_workers=2, threads_per_worker=1, preload=[fault], **QUIET) as client:
+        assert (run_on(client, subjects, store)["status"] == "done").all()
+    assert (tmp_path / "struck").exists()
     assert contents(store) == contents(unbroken)
 
 
@@ -77,11 +82,17 @@ def test_workers_that_join_late_all_get_work(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
-def test_a_killed_run_is_finished_by_the_next(subjects, unbroken, tmp_path):
-    store = tmp_path / "study.zarr"
-    subjects.to_csv(tmp_path / "subjects.csv", index=False)
-    with started(command(tmp_path / "subjects.csv", store, workers=1)):
-        wait_until(lambda: finished(store) and any(store.glob("subjects/*/*.partial-*")))
-    assert 0 < len(cohort.table(store)) < len(subjects)
-    assert main(command(tmp_path / "subjects.csv", store)) == 0
+@pytest.mark.parametrize("traced", [True, False])
+def test_a_killed_run_is_finished_by_the_next(traced, subjects, tmp_path):
+    if traced:
+        subjects[:3].to_csv(source := tmp_path / "subjects.csv", index=False)
+    else:
+        source = write_patients(tmp_path / "patients", 3, distinct=2, views=("a4c",))
+    store, unbroken, settings = tmp_path / "study.zarr", tmp_path / "unbroken.zarr", SETTINGS if traced else {}
+    fault = while_writing(tmp_path, "os.killpg(0, signal.SIGKILL)")
+    with started(command(source, store, settings | {"workers": 1}), env=os.environ | {PRELOAD: fault}) as run:
+        assert run.wait() == -signal.SIGKILL
+    assert len(cohort.table(store)) == 1
+    assert any(store.glob("subjects/*/.partial-*"))
+    assert main(command(source, store, settings)) == main(command(source, unbroken, settings)) == 0
     assert contents(store) == contents(unbroken)
