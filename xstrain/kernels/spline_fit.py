@@ -100,7 +100,7 @@ def evaluate(spline: SplineOperator, coefficients: np.ndarray) -> np.ndarray:
 
 @kernel
 def adjoint(spline: SplineOperator, forces: np.ndarray, size: int) -> np.ndarray:
-    """The transpose of `evaluate`: forces on a jet, beta to the coefficients."""
+    """The transpose of `evaluate`: forces on a jet, carried to the coefficients."""
     rows, columns = spline.transposed.shape[1], spline.knots.shape[1]
     dense = _put(forces.reshape(-1), spline.slots.reshape(-1), rows * columns).reshape(rows, columns)
     return _put(_product(spline.transposed, dense).reshape(-1), spline.knots.reshape(-1), size)

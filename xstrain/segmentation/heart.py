@@ -20,7 +20,9 @@ STEADY = 12  # frames, from which a loop's neighbouring frames are alike enough 
 STEADYING = 0.2  # the weight of each neighbour
 SEARCHED = 24  # frames that are outlined in the first search for end-diastole, unless a beat needs more
 SEARCH_STEP, SEARCH_SPAN = 0.17, 4.0  # seconds between those frames at most, and within which they lie
-FULL = 0.96  # of the largest cavity: a loop's start or an R wave with at least this much is end-diastole
+# Of the largest cavity: an R wave, or else an end of the loop, with at least this much is end-diastole. The largest
+# is often an outline that has leaked into the atrium, so only a trigger that is plainly late is overruled.
+FULL_AT_R_WAVE, FULL_AT_END = 0.85, 0.96
 THINNEST = 1.5  # pixels of the image: a thinner wall would come apart on its grid
 BATCH = 64  # pictures that are outlined at a time; a bound on memory
 REMEMBERED = 600  # pictures whose logits are kept, some 80 MB
@@ -148,9 +150,10 @@ class FoundHeart:
             reach = (reach + 1) // 2
             around = np.unique(np.clip([best - reach, best, best + reach], 0, last))
             best = int(around[self.cavity_sizes(around).argmax()])
-        marked = [*self.loop.r_wave_frames[:3], 0, last]
-        largest, *sizes = self.cavity_sizes([best, *marked])
-        return next((frame for frame, size in zip(marked, sizes, strict=True) if size >= FULL * largest), best)
+        marked = [(frame, FULL_AT_R_WAVE) for frame in self.loop.r_wave_frames[:3]]
+        marked += [(0, FULL_AT_END), (last, FULL_AT_END)]
+        (largest,) = self.cavity_sizes([best])
+        return next((frame for frame, full in marked if self.cavity_sizes([frame])[0] >= full * largest), best)
 
     def _predicted(self, wanted: list[tuple[int, int]], window: Window) -> np.ndarray:
         """The logits in a window, for each pair of a frame and a slice."""

@@ -75,7 +75,8 @@ def locate_cine(loop: Loop, frames: np.ndarray, model: Model) -> Location:
     middle = np.unique(np.linspace(0.3, 0.7, 3) * (loop.slices - 1) // 1).astype(int)
     whole = poses.whole_image(shape, spacing)
     width = np.linalg.norm(whole.down)
-    beating = cv2.blur(frames[:, middle].std(axis=0, dtype=np.float32).mean(axis=0), (max(shape) // 8,) * 2)
+    change = frames[:, middle].std(axis=0, dtype=np.float32).mean(axis=0)
+    beating = cv2.blur(change, (max(shape) // 8,) * 2)
     windows = [
         whole,
         whole.turned(90),
@@ -84,7 +85,7 @@ def locate_cine(loop: Loop, frames: np.ndarray, model: Model) -> Location:
     images = [frames[index % len(frames), middle[index % len(middle)]] for index in range(4)]
     for closer in (True, False):
         tissues, views = model.predict(CINE_LOCATOR, list(zip(images, windows, strict=False)), spacing)
-        labels, steps = sketch(tidying.probabilities(tissues), windows, shape, spacing)
+        labels, steps = sketch(tidying.probabilities(tissues), windows, shape, spacing, change)
         ventricle = np.argwhere((labels[0] == CAVITY) | (labels[0] == MYOCARDIUM)) * steps
         if closer and len(ventricle):
             side = np.clip(3 * np.sqrt(len(ventricle) * steps.prod()), 0.45 * width, 1.1 * width)
@@ -112,9 +113,16 @@ def plane_odds(pose: Window, attrs: Mapping[str, Any]) -> dict[str, float]:
 
 
 def sketch(
-    shares: np.ndarray, windows: list[Window], shape: tuple[int, ...], spacing: np.ndarray
+    shares: np.ndarray,
+    windows: list[Window],
+    shape: tuple[int, ...],
+    spacing: np.ndarray,
+    change: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Coarse labels (1, y, x) of an image and their spacing, from the mean of the shares in some windows."""
+    """Coarse labels (1, y, x) of an image and their spacing, from the mean of the shares in some windows.
+
+    Of several ventricles it keeps the largest, or that with the most `change` over time: a kidney is a ring too.
+    """
     shrink = max(max(shape) / SKETCH, 1)
     steps, size = shrink * spacing, tuple(int(side / shrink) for side in shape)
     pasted = [
@@ -125,7 +133,9 @@ def sketch(
     heart = sum(pasted) / np.maximum(seen, 1)[..., None]
     labels = np.where(heart.sum(axis=-1) > 0.4, 1 + heart.argmax(axis=-1), 0).astype(np.uint8)
     ventricle = (labels == CAVITY) | (labels == MYOCARDIUM)
-    labels[ventricle & ~tidying.solid(ventricle)] = 0
+    parts = cv2.connectedComponents(ventricle.view(np.uint8))[1]
+    weights = ventricle if change is None or not change.any() else ventricle * cv2.resize(change**2, size[::-1])
+    labels[ventricle & (parts != np.bincount(parts.ravel(), weights.ravel()).argmax())] = 0
     return labels[None], steps
 
 
