@@ -54,6 +54,15 @@ def test_layers(layer, radius):
     assert np.allclose(segments.circumferential, 100 * (ring_stretch(radius) - 1), atol=0.15)
 
 
+def test_a_surface_is_measured_along_itself_where_the_borders_are_not_parallel():
+    ring = anatomy("sax")
+    distance, (cosine, sine) = np.hypot(ring.y, ring.x), (np.cos(0.3), np.sin(0.3))
+    askew = ring.basis.copy(data=ring.basis.values @ np.array([[cosine, sine], [-sine, cosine]], np.float32))
+    exact = ring.assign(endocardium=distance - INNER, epicardium=distance - OUTER, basis=askew)
+    segments = moving(exact, squeezing, ENDS).strain.ahasegments(layer="endocardial").isel(time=1)
+    assert np.allclose(segments.circumferential, 100 * (ring_stretch(INNER) - 1), atol=0.15)
+
+
 @pytest.mark.parametrize("model", [16, 18])
 def test_area_strain_in_the_other_models(model):
     segments = moving(anatomy("3d"), shrinking, ENDS).strain.ahasegments(model=model, include="area")

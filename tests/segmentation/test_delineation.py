@@ -103,6 +103,26 @@ def test_the_wall_is_drawn_at_end_diastole(echo, shift):
     assert anatomy.attrs["drawn_with"] == Model().identity(NETWORKS["echo-apical"])
 
 
+def test_an_r_wave_is_end_diastole_unless_the_cavity_is_far_from_full(echo):
+    nearly, far = (
+        int(np.abs(echo.volume.values[:6] / echo.volume.values.max() - share).argmin()) for share in (0.9, 0.5)
+    )
+    found = [echo.sequence.assign_attrs(r_waves=[echo.times[frame]]).strain.anatomy().frame for frame in (nearly, far)]
+    assert found[0] == nearly > 0
+    assert echo.volume[found[1]] > 0.95 * echo.volume.max()
+
+
+def test_of_two_rings_the_one_that_beats_is_the_heart():
+    beating = simulate("cine", "sax", frames=6).sequence
+    both = beating.pad(x=(0, beating.sizes["x"])).assign_coords(
+        x=np.arange(2 * beating.sizes["x"]) * beating.x.diff("x").values[0]
+    )
+    for side in (0, 1):
+        images = np.concatenate([beating.values, beating.values[[0] * 6]][:: 1 - 2 * side], axis=-1)
+        cavity = both.copy(data=images).strain.delineate()[0] == 1
+        assert int(cavity.x.weighted(cavity).mean() > both.x.mean()) == side
+
+
 def test_labels_are_steady_in_a_heart_that_barely_moves():
     still = simulate("echo", "a4c", frames=np.linspace(0, 0.02, 12)).sequence.strain.delineate() == 1
     assert min(dice(still[frame], still[frame + 1]) for frame in range(11)) > 0.985

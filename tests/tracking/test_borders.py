@@ -6,7 +6,7 @@ import xarray as xr
 
 import xstrain
 from xstrain.phantom import Heart, simulate
-from xstrain.segmentation import find_heart
+from xstrain.segmentation import find_heart, outlines
 
 
 def miss(motion, phantom):
@@ -72,3 +72,18 @@ def test_a_heart_of_other_images_is_refused(phantom, anatomy, closing):
         phantom.sequence.strain.track(anatomy, borders=find_heart(closing.sequence))
     with pytest.raises(TypeError, match="borders must be"):
         phantom.sequence.strain.track(anatomy, borders="no")
+
+
+def test_frames_that_the_network_cannot_read_have_no_say(monkeypatch):
+    phantom = simulate("cine", "sax", frames=12)
+    read, clean = outlines._outline, phantom.sequence.strain.track(phantom.anatomy).strain.indices()["gcs"]
+
+    def collapsed(heart, frame, shares):
+        seen = read(heart, frame, shares)
+        inner, outer = (each._replace(points=each.points - 6 * each.normals) for each in seen[1:3])
+        return seen._replace(endocardium=inner, epicardium=outer, confidence=0.4) if frame in (5, 6, 7) else seen
+
+    monkeypatch.setattr(outlines, "_outline", collapsed)
+    assert float(phantom.sequence.strain.track(phantom.anatomy).strain.indices()["gcs"]) == pytest.approx(
+        clean, abs=0.5
+    )

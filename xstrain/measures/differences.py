@@ -38,6 +38,10 @@ class DeformationGradient:
         """From one frame's displacement (*shape, component) to F as (component, axis, node)."""
         return self.in_frames(displacement.reshape(-1, self._axes, 1))[..., 0]
 
+    def of_scalar(self, values: np.ndarray) -> np.ndarray:
+        """From a value at every node to its gradient, as (axis, node)."""
+        return (self._slopes @ values).reshape(self._axes, -1)
+
     def in_frames(self, displacement: np.ndarray) -> np.ndarray:
         """From (every node, component, frame) to F as (component, axis, node, frame)."""
         slopes = (self._slopes @ displacement.reshape(len(displacement), -1)).astype(np.float32, copy=False)

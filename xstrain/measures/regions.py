@@ -58,6 +58,22 @@ class Regions:
         shape = tuple(self.anatomy.sizes[dim] for dim in grid_dims(self.anatomy))
         return DeformationGradient(shape, grid_of(self.anatomy).axes(), self.nodes)
 
+    def basis(self) -> np.ndarray:
+        """The wall's directions (direction, component, node). In a surface, they are turned to lie along that one.
+
+        Where the wall's borders are not parallel, thickening would otherwise leak into their strain.
+        """
+        basis, depth = self["basis"], LAYERS[self._layer]
+        if depth is None:
+            return basis
+        radial = basis[self.anatomy.indexes["direction"].get_loc("radial")]
+        normal = self.deformation().of_scalar(_distance(self.anatomy, depth))
+        normal = np.nan_to_num(normal / np.linalg.norm(normal, axis=0))
+        halfway = (radial + normal) / np.linalg.norm(radial + normal, axis=0)
+        for mirror in (radial, halfway):  # two reflections make the least rotation from `radial` to `normal`
+            basis = basis - 2 * mirror * (basis * mirror).sum(axis=1, keepdims=True)
+        return basis
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """From (node, ...) to (segment, ...), over the measured nodes. A segment with too few of them is NaN."""
         means = self._seen @ values
@@ -103,6 +119,11 @@ class NearNodes:
         return self._grid.sample(field.reshape(*self._grid.shape, *field.shape[1:]), self._indices)
 
 
+def _distance(anatomy: xr.Dataset, depth: float) -> np.ndarray:
+    """At every node, the signed distance from the surface at `depth`."""
+    return ((1 - depth) * on_grid(anatomy, "endocardium") + depth * on_grid(anatomy, "epicardium")).ravel()
+
+
 def _layer_weights(anatomy: xr.Dataset, depth: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Flat indices of nodes, and how much of the wall, or of the surface at `depth`, each stands for."""
     wall = on_grid(anatomy, "wall").ravel()
@@ -110,10 +131,9 @@ def _layer_weights(anatomy: xr.Dataset, depth: float | None) -> tuple[np.ndarray
         nodes = np.flatnonzero(wall > 0)
         return nodes, wall[nodes]
 
-    inner, outer = (on_grid(anatomy, name).ravel() for name in ("endocardium", "epicardium"))
-    distance, reach = np.abs((1 - depth) * inner + depth * outer), max(grid_of(anatomy).spacing)
+    distance, reach = np.abs(_distance(anatomy, depth)), max(grid_of(anatomy).spacing)
     nodes = np.flatnonzero(distance < reach)
     # The distances run on past the base, so a node counts only as far as there is wall level with it.
     radial = at_nodes(anatomy, "basis", nodes)[anatomy.indexes["direction"].get_loc("radial")]
-    to_midwall = np.nan_to_num(-(inner + outer)[nodes] / 2 * radial).T
+    to_midwall = np.nan_to_num(-_distance(anatomy, 0.5)[nodes] * radial).T
     return nodes, (1 - distance[nodes] / reach) * NearNodes(anatomy, nodes, to_midwall)(wall)

@@ -171,7 +171,7 @@ class StrainMeasure:
         self._regions, self._definition, anatomy = regions, definition, regions.anatomy
         self._directions = list(anatomy.indexes["direction"])
         self._deformation = regions.deformation()
-        basis = regions["basis"][..., None]
+        basis = regions.basis()[..., None]
         self._strains = partial(
             strains, basis=basis, directions=self._directions, definition=definition, extras=include
         )

@@ -8,6 +8,7 @@ Only the borders' motion is used. Whatever lies between them and the tracing on 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,7 +30,9 @@ VALVE_SHARE = 0.15  # of the weight of the two surfaces together
 SMOOTHING, _BINS = 0.25, 4  # of a contraction, over which corrections are averaged; and the bins in each such span
 OUTLIER = 5.0  # mm from the track at which a border counts half
 SMOOTHEST = StrainGradient(4.0, ALONG, ACROSS)
-ITERATIONS, CG_ITERATIONS = 2, 20
+ITERATIONS, CG_ITERATIONS = 2, 8
+PERSISTENCE = 0.8  # the share of one outlined frame's correction that the next starts from
+FLICKER = 0.7  # outlined frames over which the network's noise is smoothed
 KNOWN = (0.75, 0.85)  # the network's confidence, from images that it does not know to those that it does
 USUAL_OFFSET = 2.0  # mm by which two tracings of one endocardium differ on average
 DISAGREEMENT = 0.6  # of a correction of global strain: its own standard deviation
@@ -49,11 +52,12 @@ class BorderTerm:
     revision: tuple[float, float] = (-1.0, 0.0)
     vouches: float = 0.0  # the quality that the borders give at full weight, where they alone fix the wall's strain
     noise: float = 0.0  # a correction no larger than this is the network's own error
+    fix_layers: bool = False  # whether the borders also place the layers between them, which show no texture
 
 
 TERMS = {  # by modality, and whether the wall is a ring
     ("echo", False): BorderTerm(0.6, error=(10, 1.8), revision=(0.7, 1.1)),
-    ("cine", True): BorderTerm(0.9, error=(8, 1.5), vouches=0.7, noise=0.4),
+    ("cine", True): BorderTerm(1.0, error=(8, 1.5), vouches=0.63, noise=0.4, fix_layers=True),
     ("cine", False): BorderTerm(0.6, error=(10, 1.8), noise=1.0),
 }
 
@@ -67,6 +71,7 @@ class BorderFit(NamedTuple):
     mistraced: bool
     support: float  # the quality that the borders give; also the share of the texture's errors that they take away
     error: np.ndarray  # (direction): the part of the uncertainty that patients' images and tracings bring
+    fix_layers: bool
 
     def deviation(self, correction: np.ndarray) -> np.ndarray:
         """What to add to the uncertainty in quadrature, given the points by which `change` moved global strain.
@@ -139,34 +144,35 @@ def fit_borders(
     scale: float,
 ) -> BorderFit:
     """The correction of coefficients (time, unknown). `revisions` are those, less the coarse pyramid levels' own."""
+    known = _ramp(np.median([each.confidence for each in outlines]), KNOWN)
+    outlines = [each for each in outlines if each.confidence > KNOWN[0] or each.frame == reference]  # flow spoils some
     distance, frames = SurfaceDistance(solver.spline, border.points), np.array([each.frame for each in outlines])
+    seen = [SeenBorders(each, scale) for each in outlines]
 
     def outwards(coefficients: np.ndarray) -> np.ndarray:
         return border.outwards(distance.positions(solver.pose(as_float32(coefficients))))
 
     inner = border.weights * (border.faces != Face.EPICARDIUM)
-    contraction = np.array([inner @ outwards(each) for each in path])
-    contraction /= contraction[np.abs(contraction).argmax()] or 1
+    excursion = np.array([inner @ outwards(each) for each in path])
+    contraction, first = _of_peak(excursion), int(np.searchsorted(frames, reference))
 
-    first, farthest = outlines[int(np.searchsorted(frames, reference))], outlines[contraction[frames].argmax()]
-    offsets, _, drawn = SeenBorders(first, scale).match(border.points, border.faces)
+    offsets, _, drawn = seen[first].match(border.points, border.faces)
     offset, mistraced = np.nan, False
-    if first.confidence > KNOWN[1]:
-        offset, mistraced = _checked(border, np.where(drawn > 0, np.abs(offsets), np.nan), SeenBorders(farthest, scale))
+    if outlines[first].confidence > KNOWN[1]:
+        gaps = np.where(drawn > 0, np.abs(offsets), np.nan)
+        offset, mistraced = _checked(border, gaps, seen[contraction[frames].argmax()])
     drawn = np.sqrt(drawn) / (1 + (offsets / OUTLIER) ** 4)  # where the two see different borders, it has no say
 
     strokes = np.diff(contraction)  # summed with their signs, what builds up over beats cancels
     revision = np.sign(strokes) @ np.diff(revisions, axis=0) / max(np.abs(strokes).sum(), 1)
-    known = _ramp(np.median([each.confidence for each in outlines]), KNOWN)
     needed = _ramp(solver.distance(revision.astype(np.float32), solver.wall), term.revision)
     change = np.zeros_like(path)
     if known * needed and drawn.any():
-        smooth, weights = solver.regularised([SMOOTHEST]), 2 * solver.wall.sum() * border.weights * drawn
-        fits = [
-            _onto(SeenBorders(each, scale), smooth, distance, border, path[each.frame], offsets, weights)
-            for each in outlines
-        ]
-        changes, sharp = (np.array(part) for part in zip(*fits, strict=True))
+        weights = 2 * solver.wall.sum() * border.weights * drawn
+        changes, sharp = _onto(seen, path[frames], solver.regularised([SMOOTHEST]), distance, border, offsets, weights)
+        # Texture stalls where trabeculae pack together, so the borders also say how far the contraction has gone.
+        further = gaussian_filter1d([inner @ outwards(each) for each in changes], FLICKER, mode="nearest")
+        contraction = _of_peak(excursion + term.weight * np.interp(np.arange(len(path)), frames, further))
         within, drift = (part - part[reference] for part in _over_the_beat(changes, sharp**2, frames, contraction))
         size = border.weights @ outwards(within[contraction.argmax()]) ** 2
         needed *= max(1 - term.noise**2 / (size + _TINY), 0)
@@ -174,8 +180,8 @@ def fit_borders(
         change = known * needed * (term.weight * within + drift)
     weight = term.weight * known * needed
     support = term.vouches * weight * (offset < USUAL_OFFSET)
-    doubt = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0))
-    return BorderFit(as_float32(change), weight, offset, mistraced, support, doubt * np.array(term.error))
+    error = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0)) * np.array(term.error)
+    return BorderFit(as_float32(change), weight, offset, mistraced, support, error, term.fix_layers and known > 0)
 
 
 def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> tuple[float, bool]:
@@ -192,25 +198,26 @@ def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> t
 
 
 def _onto(
-    target: SeenBorders,
+    targets: list[SeenBorders],
+    starts: np.ndarray,
     solver: WallSolver,
     distance: SurfaceDistance,
     border: BorderPoints,
-    start: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """The smoothest change that lays the wall on one frame's borders, and how sharp those are on average."""
-    sharpness = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, the smoothest change that lays the wall on its borders, and how sharp those are on average."""
+    changes, sharpness = np.zeros_like(starts), np.zeros(len(starts))
 
-    def surface(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        nonlocal sharpness
-        found, normals, sharp = target.match(positions, border.faces)
-        misses, sharpness = found - offsets, float(border.weights @ sharp)
+    def surface(number: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        found, normals, sharp = targets[number].match(positions, border.faces)
+        misses, sharpness[number] = found - offsets, border.weights @ sharp
         return misses, normals, weights * np.sqrt(sharp) / (1 + (misses / OUTLIER) ** 2)
 
-    change = solver.fit([distance.to(surface)], start, solver.identity(), ITERATIONS, CG_ITERATIONS)
-    return change, sharpness
+    for number, start in enumerate(starts):
+        guess = np.float32(PERSISTENCE) * changes[number - 1]
+        changes[number] = solver.fit([distance.to(partial(surface, number))], start, guess, ITERATIONS, CG_ITERATIONS)
+    return changes, sharpness
 
 
 def _over_the_beat(
@@ -239,6 +246,10 @@ def _over_the_beat(
     sums = gaussian_filter1d(sums, _BINS, axis=0, mode="constant")
     means, low = sums[:, :-1] / (sums[:, -1:] + 0.02 * sums[:, -1].max() + _TINY), bins.astype(int)
     return trend + means[low] + (bins - low)[:, None] * (means[low + 1] - means[low]), drift
+
+
+def _of_peak(values: np.ndarray) -> np.ndarray:
+    return values / (values[np.abs(values).argmax()] or 1)
 
 
 def _ramp(value: float, ends: tuple[float, float]) -> float:

@@ -23,6 +23,7 @@ from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
 from xstrain.tracking.presets import WallPreset
 from xstrain.tracking.region import WallRegion
+from xstrain.tracking.transmural import IncompressibleLayers
 from xstrain.tracking.uncertainty import error_sources
 
 MOMENTUM = 0.6  # the share of the last pair's velocity that the next starts from
@@ -111,7 +112,8 @@ class WallTracker:
     def displacement(self, trajectories: Any) -> Any:
         run, grid = self.loop.schedule, self.region.grid
         splines = run.call(_extended, self.solver, trajectories)
-        fields = (run.call(_field, self.solver, self._region, splines[frame]) for frame in range(len(self.loop)))
+        layers = run.call(_layers, self._region, trajectories)
+        fields = (run.call(_field, self.solver, self._region, layers, splines[n]) for n in range(len(self.loop)))
         return run.stack(fields, (*grid.shape, grid.ndim), "f4")
 
 
@@ -282,6 +284,13 @@ def _extended(solver: WallRegistration, trajectories: WallTrajectories) -> np.nd
     return solver.extended(path if borders is None else path + borders.change)
 
 
-def _field(solver: WallRegistration, region: WallRegion, coefficients: np.ndarray) -> np.ndarray:
+def _layers(region: WallRegion, trajectories: WallTrajectories) -> IncompressibleLayers | None:
+    return IncompressibleLayers(region) if trajectories.borders and trajectories.borders.fix_layers else None
+
+
+def _field(
+    solver: WallRegistration, region: WallRegion, layers: IncompressibleLayers | None, coefficients: np.ndarray
+) -> np.ndarray:
     field = solver.spline.full.on_grid(coefficients, region.grid)
+    field = field if layers is None else layers(field)
     return folds.unfolded(region.grid, field, region.with_even_cavity if region.grid.ndim == 2 else None)
