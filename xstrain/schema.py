@@ -89,6 +89,8 @@ MOTION_VARIABLES = {
     "border_weight": VariableSpec(()),
     "tracing_offset": VariableSpec(()),
     "mistraced": VariableSpec(()),
+    "saturation": VariableSpec(()),
+    "compression": VariableSpec(()),
     "convergence": VariableSpec(("time", "pyramid_level", "iteration")),
 }
 MEASURED_QUALITY = 0.5  # the quality from which the wall counts as `measured`

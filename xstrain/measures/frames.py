@@ -12,6 +12,11 @@ from xstrain.schedule import Eager, Lazy, Schedule
 from xstrain.schema import MOTION_ATTRS, carried, require_motion
 
 LOST_FRAME = 0.45  # of the median `frame_quality`: a frame that matches its neighbour less has lost the wall
+IMAGE_FAULTS = {
+    "saturation": "Much of the wall is saturated, which hides its motion, so the interval is wider. Lower the gain.",
+    "compression": "Video compression has frozen the speckle, so strain leans on the borders and its interval is "
+    "wider. Export the loop as DICOM, or at a higher quality.",
+}
 MISTRACED = (
     "The tracing does not lie on the wall that the network sees, so it was not measured. Check that it is of this "
     "patient and frame; if it is right, track with borders=False."
@@ -163,6 +168,8 @@ def _prepare(anatomy: xr.Dataset, computed: list[Any], measures: Prepare) -> Pre
             attrs["lost_frames"] = anatomy.variables["frame_time"].values[lost].tolist()
     if "mistraced" in anatomy and anatomy.variables["mistraced"].values.any():
         attrs["tracing_note"] = MISTRACED
+    if faults := [note for name, note in IMAGE_FAULTS.items() if (np.asarray(anatomy.get(name, 0)) > 0).any()]:
+        attrs["image_note"] = " ".join(faults)
     return Prepared(measures(anatomy), known, attrs)
 
 

@@ -28,7 +28,7 @@ def loop_notes(loop: xr.Dataset, beats: list[Beat], row: Mapping[str, float]) ->
         timing = _timing_notes(used, row)
     else:
         timing = [] if withheld or (beats and beats[0].fault) else [beats[0].truncation if beats else NO_BEAT]
-    carried = [loop.attrs.get(key, "") for key in ("notes", INDEX_NOTES)]
+    carried = [loop.attrs.get(key, "") for key in ("image_note", "notes", INDEX_NOTES)]
     withheld = loop.attrs.get("tracing_note", withheld)
     return [note for note in (withheld, *rhythm_notes(beats), *timing, bridged, *size_notes(loop), *carried) if note]
 

@@ -7,7 +7,7 @@ corrections are smoothed over the beat, and the track takes the share of them th
 Only the borders' motion is used. Whatever lies between them and the tracing on the reference frame is kept.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +19,7 @@ from xstrain.registration.metrics.surface import SurfaceDistance
 from xstrain.registration.optimisers.gauss_newton import WallSolver
 from xstrain.registration.regularisers.strain import StrainGradient
 from xstrain.tracking.correction import Face, WallBoundary, nearest_of_face
+from xstrain.tracking.image_faults import ImageFaults
 from xstrain.tracking.region import ACROSS, ALONG, WallRegion
 
 if TYPE_CHECKING:
@@ -52,12 +53,19 @@ class BorderTerm:
     revision: tuple[float, float] = (-1.0, 0.0)
     vouches: float = 0.0  # the quality that the borders give at full weight, where they alone fix the wall's strain
     noise: float = 0.0  # a correction no larger than this is the network's own error
-    fix_layers: bool = False  # whether the borders also place the layers between them, which show no texture
+    textureless: bool = False  # the borders then also time the contraction, and place the layers between them
+
+    def despite(self, faults: ImageFaults) -> "BorderTerm":
+        """Compression holds the speckle still and leaves the borders, which then have more of the say."""
+        spoilt, (low, high) = faults.compression, self.revision
+        return replace(
+            self, weight=self.weight + spoilt * (1 - self.weight), revision=(low - spoilt * high, high - spoilt * high)
+        )
 
 
 TERMS = {  # by modality, and whether the wall is a ring
     ("echo", False): BorderTerm(0.6, error=(10, 1.8), revision=(0.7, 1.1)),
-    ("cine", True): BorderTerm(1.0, error=(8, 1.5), vouches=0.63, noise=0.4, fix_layers=True),
+    ("cine", True): BorderTerm(1.0, error=(8, 1.5), vouches=0.63, noise=0.4, textureless=True),
     ("cine", False): BorderTerm(0.6, error=(10, 1.8), noise=1.0),
 }
 
@@ -170,9 +178,9 @@ def fit_borders(
     if known * needed and drawn.any():
         weights = 2 * solver.wall.sum() * border.weights * drawn
         changes, sharp = _onto(seen, path[frames], solver.regularised([SMOOTHEST]), distance, border, offsets, weights)
-        # Texture stalls where trabeculae pack together, so the borders also say how far the contraction has gone.
-        further = gaussian_filter1d([inner @ outwards(each) for each in changes], FLICKER, mode="nearest")
-        contraction = _of_peak(excursion + term.weight * np.interp(np.arange(len(path)), frames, further))
+        if term.textureless:  # the track stalls where trabeculae pack together
+            further = gaussian_filter1d([inner @ outwards(each) for each in changes], FLICKER, mode="nearest")
+            contraction = _of_peak(excursion + np.interp(np.arange(len(path)), frames, further))
         within, drift = (part - part[reference] for part in _over_the_beat(changes, sharp**2, frames, contraction))
         size = border.weights @ outwards(within[contraction.argmax()]) ** 2
         needed *= max(1 - term.noise**2 / (size + _TINY), 0)
@@ -181,7 +189,7 @@ def fit_borders(
     weight = term.weight * known * needed
     support = term.vouches * weight * (offset < USUAL_OFFSET)
     error = np.hypot(needed, np.fmax(offset - USUAL_OFFSET, 0)) * np.array(term.error)
-    return BorderFit(as_float32(change), weight, offset, mistraced, support, error, term.fix_layers and known > 0)
+    return BorderFit(as_float32(change), weight, offset, mistraced, support, error, term.textureless and known > 0)
 
 
 def _checked(border: BorderPoints, gaps: np.ndarray, opposite: SeenBorders) -> tuple[float, bool]:

@@ -19,6 +19,7 @@ from xstrain.threads import serial_blas
 from xstrain.tracking import drift, quality, weights
 from xstrain.tracking.borders import TERMS, BorderFit, BorderPoints, BorderTerm, fit_borders
 from xstrain.tracking.drift import Drift
+from xstrain.tracking.image_faults import ImageFaults, image_faults
 from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
 from xstrain.tracking.presets import WallPreset
@@ -62,6 +63,7 @@ class WallTracker:
         self.solver = run.call(_solver, self._region, self._preset, metric, grid, loop.view, sample)
         self._pyramid = run.call(_pyramid, self._preset, metric, grid, loop.view)
         self.pairs = loop.pairs(1 + round(np.ptp(loop.grid.spacing) * preset.frames_per_thickness))
+        self._faults = image_faults(loop, region)
         self.steps: list[Any] = []  # a `Step` for each of the pairs
 
     def compose(self) -> Any:
@@ -90,15 +92,14 @@ class WallTracker:
     def follow_borders(self, trajectories: Any, outlines: Any, index: int, ring: bool) -> Any:
         """A `Refinement`, once it is given the `segmentation.outlines` of a sequence, and this slice's index in it."""
         loop, run = self.loop, self.loop.schedule
-        term, seen = run.share(TERMS[loop.modality.name, ring]), run.split(outlines)[0]
+        term, seen = run.call(TERMS[loop.modality.name, ring].despite, self._faults), run.split(outlines)[0]
         tracked = self.solver, self._region, trajectories, self._coarse
         return run.call(_bordered, term, *tracked, seen, index, ring, loop.reference, loop.scale)
 
     def assess(self, trajectories: Any) -> Arrays:
         run, shape, frames = self.loop.schedule, self.region.grid.shape, [b for _, b in self.pairs]
-        found = run.call(
-            _assessed, self.solver, self._region, self._preset, trajectories, self._coarse, self.steps, frames
-        )
+        tracked = trajectories, self._coarse, self.steps, frames
+        found = run.call(_assessed, self.solver, self._region, self._preset, self._faults, *tracked)
         return {
             "quality": run.array(found[0], shape, "f4"),
             "uncertainty": run.array(found[1], (*shape, len(shape)), "f4"),
@@ -107,6 +108,8 @@ class WallTracker:
             "border_weight": run.array(found[4], (), "f4"),
             "tracing_offset": run.array(found[5], (), "f4"),
             "mistraced": run.array(found[6], (), bool),
+            "saturation": run.array(self._faults[0], (), "f4"),
+            "compression": run.array(self._faults[1], (), "f4"),
         }
 
     def displacement(self, trajectories: Any) -> Any:
@@ -243,6 +246,7 @@ def _assessed(
     solver: WallRegistration,
     region: WallRegion,
     preset: WallPreset,
+    faults: ImageFaults,
     trajectories: WallTrajectories,
     coarse: list[CoarseEstimate],
     steps: list[Step],
@@ -274,7 +278,7 @@ def _assessed(
             np.hypot((1 - borders.support) * deviation, error),
             (borders.weight, borders.offset, borders.mistraced),
         )
-    maps = (spline.tiles.resample(each, region.grid) for each in (scores, deviation))
+    maps = (spline.tiles.resample(each, region.grid) for each in (scores, np.hypot(deviation, faults.error)))
     return next(maps), next(maps), of_frames, left is not None, *summary
 
 
