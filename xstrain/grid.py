@@ -111,9 +111,10 @@ class Grid:
 
 def level_crossings(level: np.ndarray) -> np.ndarray:
     """The fractional indices (point, axis) at which an array changes sign between neighbouring nodes."""
-    crossings = []
+    crossings, positive = [], level > 0
     for axis, step in enumerate(np.eye(level.ndim, dtype=int)):
-        low = np.argwhere(np.diff(level > 0, axis=axis))
+        changes = np.diff(positive, axis=axis)
+        low = np.column_stack(np.unravel_index(np.flatnonzero(changes), changes.shape))  # `argwhere` is slower
         here, there = level[*low.T], level[*(low + step).T]
         crossings.append(low + np.outer(here / (here - there), step))
     return np.concatenate(crossings)

@@ -28,12 +28,17 @@ def estimate_exposure(fixed: np.ndarray, moving: np.ndarray, scatter: float = 0)
     if not bright > dark:
         return Exposure()
     halves = level <= middle, level >= middle
-    changes = np.array([np.sort(change[half])[np.count_nonzero(half) // 2] for half in halves], float)
+    changes = np.array([_quartiles(change[half])[1] for half in halves], float)
     spread = 0.0
     if scatter:
         residual = change - (changes[1] - changes[0]) / (bright - dark) * level
-        spread = max(float(np.ptp(np.quantile(residual[half], (0.25, 0.75), method="higher"))) for half in halves)
+        spread = max(float(upper - lower) for lower, _, upper in (_quartiles(residual[half]) for half in halves))
     significance = (np.abs(changes).max() / max(NEGLIGIBLE * (brightest - darkest), scatter * spread)) ** 4
     low, high = (changes * significance / (1 + significance)).tolist()
     slope = min(max((high - low) / (bright - dark), -1), 1)
     return Exposure((2 + slope) / (2 - slope), 2 * (low - slope * dark) / (2 - slope))
+
+
+def _quartiles(values: np.ndarray) -> np.ndarray:
+    """By sorting, which on so few values is several times faster than `np.quantile`."""
+    return np.sort(values)[[len(values) // 4, len(values) // 2, 3 * len(values) // 4]]
