@@ -8,7 +8,6 @@ from pydicom import uid
 
 import xstrain
 from xstrain.io import lazy, list_series, open_all, pick
-from xstrain.io.screen import is_upside_down
 
 SPACING, STEP = (8.0, 1.5, 1.25), 0.05
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -129,10 +128,3 @@ def test_the_parts_of_a_long_loop_are_blanked_alike(tmp_path, monkeypatch):
     assert xstrain.open_sequence(path).chunks[0] == (29, 1)
     np.testing.assert_array_equal(xstrain.open_sequence(path), whole)
     assert not whole[..., :8].any()
-
-
-@pytest.mark.parametrize("angle", [25, 45])
-def test_a_sector_shows_where_the_probe_is(angle):
-    y, x = np.mgrid[:200, -150:150]
-    sector = (np.hypot(y, x) < 190) & (np.abs(np.degrees(np.arctan2(x, y))) < angle)
-    assert (is_upside_down(sector), is_upside_down(sector[::-1]), is_upside_down(y >= 0)) == (False, True, False)

@@ -27,7 +27,6 @@ CONTRAST = 0.25  # of the brightest level: how far graphics stand out from what 
 STEADY = 0.15  # of the flicker around them: how much lossy compression makes graphics flicker
 SMALLEST_MARK = 5  # pixels
 LIT = 0.05  # of the brightest level: how far tissue that stands still differs from the background
-TAPER = 1.15  # the area of a sector's far third over that of its near third, at least
 REPEATED = 0.2  # of a neighbouring frame's change: what lossy compression leaves between two copies of a frame
 
 
@@ -53,16 +52,6 @@ def read(pictures: Pictures, count: int, boxes: Sequence[Box], blank: bool, run:
 def from_rgb(picture: np.ndarray) -> np.ndarray:
     """Luminance and the two chroma samples (ITU-R BT.601) of an 8-bit picture. Grey keeps its level exactly."""
     return cv2.cvtColor(np.ascontiguousarray(picture), cv2.COLOR_RGB2YCrCb)
-
-
-def is_upside_down(frame: np.ndarray) -> bool:
-    """Whether an ultrasound frame (y, x), which is 0 outside its sector, has the probe at the bottom.
-
-    A sector's straight sides meet at the probe, and its far end is an arc. So it is widest in its far half.
-    """
-    widths = np.count_nonzero(ndimage.binary_fill_holes(frame[::CELL, ::CELL] > 0), axis=1)
-    near, _, far = np.array_split(np.trim_zeros(widths), 3)
-    return bool(near.sum() > TAPER * far.sum())
 
 
 def _decoded(pictures: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray | None]:
