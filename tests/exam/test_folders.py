@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import scanners
-from studies import write_patient
+import xarray as xr
+from studies import thinned, write_patient
 
 import xstrain
 from xstrain.cli import main
@@ -80,9 +81,30 @@ def test_the_command_needs_only_the_folder(patient, exam, tmp_path, capsys):
     assert not any(b"Doe-" in path.read_bytes() for path in tmp_path.iterdir())
 
 
-def test_a_stacks_volumes_follow_its_end_systole():
+@pytest.fixture(scope="module")
+def stack():
     phantom = simulate("cine", "sax", frames=10, slices=9)
-    exam = xstrain.analyse(phantom.sequence)
+    return phantom, xstrain.analyse(phantom.sequence)
+
+
+@pytest.mark.parametrize("edit", ["nothing", "thinner", "erased"])
+def test_a_stacks_volumes_follow_a_retraced_slice(stack, edit):
+    exam = stack[1]
+    before = exam.strain.labels("sax")
+    traced = before[0].drop_vars("time").copy()
+    traced[4] = {"nothing": traced[4], "thinner": thinned(traced[4].where(traced[4] < 3, 0)), "erased": 0}[edit]
+    retraced = exam.strain.retrace(xstrain.anatomy(traced, view="sax"))
+    for changed in (retraced, retraced.strain.remeasure("sax", end_systole=stack[0].times[2])):
+        for name, tissue in (("mass", 2), ("end_diastolic_volume", 1)):
+            share = float((traced == tissue).sum() / (before[0] == tissue).sum())
+            assert float(changed[name] / exam[name]) == pytest.approx(share, abs=0.004)
+    after = retraced.strain.labels("sax")
+    xr.testing.assert_equal(after.drop_isel(z=4), before.drop_isel(z=4))
+    assert int((after[1, 4] == 1).sum()) == pytest.approx(int((before[1, 4] == 1).sum()) * (edit != "erased"), rel=0.15)
+
+
+def test_a_stacks_volumes_follow_its_end_systole(stack):
+    phantom, exam = stack
     cavities = [int((phantom.labels_at(frame) == 1).sum()) for frame in (0, phantom.end_systolic_frame)]
     assert float(exam["ejection_fraction"]) == pytest.approx(100 * (1 - cavities[1] / cavities[0]), abs=8)
     early = exam.strain.remeasure("sax", end_systole=phantom.times[1])

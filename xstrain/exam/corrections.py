@@ -8,12 +8,13 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE
 from xstrain.exam.tree import Contents, ExamTree, images, view_indices
-from xstrain.exam.view import Drawn, name_of, with_labels
-from xstrain.schema import is_anatomy, is_motion, is_stack
+from xstrain.exam.view import Drawn, Tracked, name_of, with_labels
+from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE, is_anatomy, is_motion, is_stack
+from xstrain.tracking.warping import warp
 
 CHOICES = ("exclude", "accept", "exclude_beats", "accept_beats", "end_systole", "end_diastole")
 SAME_WALL = 1e-3  # of a cell: less is rounding
-AUTOMATIC_VOLUMES = "The volumes and mass are still those of the automatic outlines, since a tracing covers one frame."
+SAME_SLICE = 0.01  # of the ventricle's pixels in a slice: fewer may differ from resampling alone
 
 
 def retrace(exam: xr.DataTree, anatomy: xr.Dataset) -> ExamTree:
@@ -51,11 +52,9 @@ def retrace(exam: xr.DataTree, anatomy: xr.Dataset) -> ExamTree:
     else:
         beside = next(each.drawn for each in contents.tracked.values() if each.motion.attrs["view"] == view)
         before = Drawn(images(exam, view), anatomy, beside.series, tracking=beside.tracking, note=beside.note)
-    if before.labels is not None and AUTOMATIC_VOLUMES not in before.note:
-        before = replace(before, note=f"{before.note} {AUTOMATIC_VOLUMES}".strip())
     drawn = replace(before, anatomy=anatomy, retraced=True)
     motion = anatomy if is_motion(anatomy) else _tracked_again(drawn, before.anatomy)
-    tracked = drawn.measured(motion, contents.measuring)
+    tracked = _relabelled(drawn.measured(motion, contents.measuring))
     failed = {other: reason for other, reason in contents.failed.items() if other != name}
     return replace(contents, tracked=contents.tracked | {name: tracked}, failed=failed).tree()
 
@@ -90,8 +89,28 @@ def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
     chosen = {key: value for key, value in (before.drawn.choices | plain).items() if value not in (None, [])}
     tracked = replace(before.drawn, choices=chosen).measured(before.motion, contents.measuring)
     if before.drawn.labels is not None and tracked.measured.phases[:1] != before.measured.phases[:1]:
-        tracked = with_labels(tracked, contents.model)
+        tracked = _relabelled(with_labels(tracked, contents.model))
     return replace(contents, tracked=contents.tracked | {name: tracked}).tree()
+
+
+def _relabelled(tracked: Tracked) -> Tracked:
+    """A retraced stack, whose volumes follow the tracked tracing in the slices where that differs from the labels.
+
+    Tracking cannot see the base leave a slice, so one that the networks saw it leave stays empty.
+    """
+    labels, motion, plane = tracked.drawn.labels, tracked.motion, ["y", "x"]
+    if labels is None or not tracked.drawn.retraced:
+        return tracked
+    cavity, wall = (motion[name].interp(y=labels["y"], x=labels["x"]).fillna(0) for name in ("cavity", "wall"))
+    tracing = xr.where(cavity > wall, CAVITY, MYOCARDIUM) * (cavity + wall > 0.5)
+    carried = warp(motion.sel(time=labels["time"]), tracing.astype(np.uint8), kind="labels")
+    carried = carried.reindex(z=labels["z"], method="nearest", tolerance=1e-3, fill_value=0)
+    right = labels.where(labels == RIGHT_VENTRICLE, 0)
+    left = labels - right
+    changed = (carried[0] != left[0]).sum(plane) > SAME_SLICE * (left[0] > 0).sum(plane)
+    departed = left[0].any(plane) & ~left.any(plane)
+    relabelled = labels.where(~changed, carried.where((carried > 0) & ~departed, right))
+    return replace(tracked, drawn=replace(tracked.drawn, labels=labels.copy(data=relabelled.values.astype(np.uint8))))
 
 
 def _tracked_again(drawn: Drawn, old: xr.Dataset) -> xr.Dataset:
