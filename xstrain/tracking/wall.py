@@ -5,7 +5,7 @@ then refined independently at the fine levels, and the steps are composed.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 
@@ -16,16 +16,16 @@ from xstrain.registration.exposure import Exposure
 from xstrain.registration.optimisers.gauss_newton import Step, WallRegistration
 from xstrain.registration.pyramid import LevelImage, MaskedPyramid
 from xstrain.threads import serial_blas
-from xstrain.tracking import drift, quality, weights
+from xstrain.tracking import drift, weights
+from xstrain.tracking.assessment import Assessment, assessed
 from xstrain.tracking.borders import TERMS, BorderFit, BorderPoints, BorderTerm, fit_borders
 from xstrain.tracking.drift import Drift
-from xstrain.tracking.image_faults import ImageFaults, image_faults
+from xstrain.tracking.image_faults import image_faults
 from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
 from xstrain.tracking.presets import WallPreset
 from xstrain.tracking.region import WallRegion
 from xstrain.tracking.transmural import IncompressibleLayers
-from xstrain.tracking.uncertainty import error_sources
 
 MOMENTUM = 0.6  # the share of the last pair's velocity that the next starts from
 CONVERGED = 0.75  # mm. A coarse pass that ends farther than this from its guess may have stopped short, and restarts.
@@ -97,19 +97,13 @@ class WallTracker:
         return run.call(_bordered, term, *tracked, seen, index, ring, loop.reference, loop.scale)
 
     def assess(self, trajectories: Any) -> Arrays:
-        run, shape, frames = self.loop.schedule, self.region.grid.shape, [b for _, b in self.pairs]
-        tracked = trajectories, self._coarse, self.steps, frames
-        found = run.call(_assessed, self.solver, self._region, self._preset, self._faults, *tracked)
+        run, space = self.loop.schedule, self.region.grid.shape
+        tracked = trajectories, self._coarse, self.steps, [b for _, b in self.pairs]
+        found = run.call(assessed, self.solver, self._region, self._preset, self._faults, *tracked)
+        shapes = {"quality": space, "uncertainty": (*space, len(space)), "frame_quality": (len(self.loop),)}
         return {
-            "quality": run.array(found[0], shape, "f4"),
-            "uncertainty": run.array(found[1], (*shape, len(shape)), "f4"),
-            "frame_quality": run.array(found[2], (len(self.loop),), "f4"),
-            "whole_cycle": run.array(found[3], (), bool),
-            "border_weight": run.array(found[4], (), "f4"),
-            "tracing_offset": run.array(found[5], (), "f4"),
-            "mistraced": run.array(found[6], (), bool),
-            "saturation": run.array(self._faults[0], (), "f4"),
-            "compression": run.array(self._faults[1], (), "f4"),
+            name: run.array(found[number], shapes.get(name, ()), bool if kind is bool else "f4")
+            for number, (name, kind) in enumerate(get_type_hints(Assessment).items())
         }
 
     def displacement(self, trajectories: Any) -> Any:
@@ -240,46 +234,6 @@ def _bordered(
     revisions = path - [estimate.end for estimate in coarse]
     fit = fit_borders(term, solver, border, path, revisions, outlines[index], reference, scale)
     return trajectories._replace(borders=fit)
-
-
-def _assessed(
-    solver: WallRegistration,
-    region: WallRegion,
-    preset: WallPreset,
-    faults: ImageFaults,
-    trajectories: WallTrajectories,
-    coarse: list[CoarseEstimate],
-    steps: list[Step],
-    frames: list[int],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool, float, float, bool]:
-    """The variables of `WallTracker.assess`, in its order. The steps led to `frames`."""
-    spline, (path, left, borders) = solver.spline, trajectories
-    in_view, correlations = np.stack([steps[n].match for n in np.argsort(frames)], axis=1)
-    correlations = (correlations - preset.chance_correlation) / (1 - preset.chance_correlation)
-    correlation = np.average(correlations, axis=0, weights=in_view + np.float32(_TINY)).clip(0, 1)
-    peak = int(np.square(path).sum(axis=1).argmax())
-    beats = drift.count_beats(np.array([solver.pose(each)[0].var(axis=1).sum() for each in path]))
-    drift_per_beat = solver.identity() if left is None else left / beats
-    poses = [solver.pose(each) for each in (path[peak], coarse[peak].end, drift_per_beat)]
-    strains = [region.strain(spline.centres, pose[1:].transpose(2, 0, 1)) for pose in poses]
-    confidence = sum(step.confidence for step in steps) / len(steps)
-
-    sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)
-    scores = quality.of_patches(solver, in_view, correlations, correlation, poses[0], sources[..., -1, 1:], beats)
-    of_frames = np.ones(len(path))
-    of_frames[sorted(frames)] = np.sqrt(correlations.clip(0)) * in_view @ solver.wall / solver.wall.sum()
-    deviation, summary = preset.uncertainty.deviation(sources), (0.0, np.nan, False)
-    if borders is not None:
-        in_sight = spline.pool(in_view.min(axis=0), solver.band, quality.LOCAL)
-        scores = np.maximum(scores, borders.support * in_sight) * (not borders.mistraced)
-        drawn = region.strain(spline.centres, solver.pose(path[peak] + borders.change[peak])[1:].transpose(2, 0, 1))
-        error = borders.deviation(np.average(drawn - strains[0], axis=0, weights=solver.wall))
-        deviation, summary = (
-            np.hypot((1 - borders.support) * deviation, error),
-            (borders.weight, borders.offset, borders.mistraced),
-        )
-    maps = (spline.tiles.resample(each, region.grid) for each in (scores, np.hypot(deviation, faults.error)))
-    return next(maps), next(maps), of_frames, left is not None, *summary
 
 
 @serial_blas()
