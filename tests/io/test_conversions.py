@@ -143,3 +143,23 @@ def test_a_screenshot_of_hidden_volumes_says_how_to_export_them(tmp_path, loop):
     header.private_block(0x200D, "Philips US Imaging DD 033", create=True).add_new(0xF3, "OB", loop.tobytes())
     with pytest.raises(UnreadableFileError, match="Cartesian"):
         xstrain.open_sequence(scanners.save(header, tmp_path / "a.dcm"))
+
+
+@pytest.mark.parametrize("slices", [1, 5])
+@pytest.mark.parametrize("order", [(2, 0, 1), (1, 2, 0), (0, 2, 1)])
+def test_a_reoriented_cine_keeps_its_slices_and_their_place(tmp_path, stack, order, slices):
+    stack = stack[:, :slices]
+    original = xstrain.open_sequence(scanners.nifti(tmp_path / "a.nii", stack, SPACING, 0.1))
+    turned = nibabel.load(tmp_path / "a.nii").as_reoriented(np.column_stack([order, (1, -1, -1)]))
+    turned.to_filename(tmp_path / "b.nii")
+    turned.slicer[..., 2].to_filename(tmp_path / "frame.nii")
+    sequence, frame = xstrain.open_sequence(tmp_path / "b.nii"), xstrain.open_labels(tmp_path / "frame.nii")
+    assert (sequence.sizes.get("z", 1), {sequence.sizes[dim] for dim in "yx"}) == (slices, {18, 22})
+    assert frame.equals(sequence.isel(time=2, drop=True))
+    np.testing.assert_array_equal(xstrain.open_labels(sequence[2].compute(), like=original), original[2])
+
+
+@pytest.mark.parametrize(("step", "unit"), [(None, "pixel"), (0.04, "pixel"), (8, "mm")])
+def test_a_time_step_does_not_become_the_gap_between_slices(tmp_path, stack, step, unit):
+    path = scanners.nifti(tmp_path / "a.nii", stack.swapaxes(0, 1), (1, 1.5, 1.25), step)
+    assert xstrain.open_sequence(path, dims=("z", "time", "y", "x"))["z"].units == unit

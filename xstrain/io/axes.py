@@ -1,4 +1,4 @@
-"""Which of a file's axes is time."""
+"""Which of a file's axes is time, and which counts slices."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +15,28 @@ SLOWEST_ECHO = 0.1  # seconds between frames
 
 def with_time(scan: Scan, dims: Sequence[str] | None, timed: bool, modality: str | None) -> Scan:
     """The scan with a `time` axis: the one that `dims` names, or its own. `timed` if the caller gave frame times."""
-    scan = _renamed(scan, dims) if dims else _as_loop(scan, timed, modality or scan.modality)
+    scan = _renamed(scan, dims) if dims else _as_loop(with_slices_along_z(scan), timed, modality or scan.modality)
     if min(scan.sizes.get(dim, 1) for dim in ("time", "y", "x")) < 2:
         raise NotASequenceError(f"it holds a single frame or line, of size {scan.sizes}, and not a sequence of images.")
     return scan
+
+
+def with_slices_along_z(scan: Scan) -> Scan:
+    """Reorienting a cine to the patient's axes, as dicom2nifti and nibabel do, can put its slices along x or y."""
+    if scan.pose is None or "z" not in scan.dims:
+        return scan
+    across = min("zyx", key=scan.sizes.__getitem__)
+    plane = [dim for dim in "zyx" if dim != across]
+    thick = scan.steps.get(across, 0) >= max(THINNEST_SLICE, *(2 * scan.steps.get(dim, 0) for dim in plane))
+    if across == "z" or not (thick or scan.sizes[across] == 1):
+        return scan
+    names = dict(zip((across, *plane), "zyx", strict=True))
+    return replace(
+        scan,
+        dims=tuple(names.get(dim, dim) for dim in scan.dims),
+        steps={names.get(dim, dim): step for dim, step in scan.steps.items()},
+        pose=scan.pose[:, [*map("xyz".index, reversed(names)), 3]],
+    )
 
 
 def _as_loop(scan: Scan, timed: bool, modality: str | None) -> Scan:
@@ -54,5 +72,7 @@ def _renamed(scan: Scan, dims: Sequence[str]) -> Scan:
     steps = {new: scan.steps[old] for old, new in names.items() if old in scan.steps}
     if names.get("time", "time") != "time":  # the header's clock was that of another axis
         scan = replace(scan, times=None, slices=None)
+        if steps.get(names["time"], np.inf) <= 1:  # seconds or a placeholder, and no mm between slices
+            del steps[names["time"]]
     moved = any(names[dim] != dim for dim in ("y", "x"))
     return replace(scan, dims=tuple(dims), steps=steps, pose=None if moved else scan.pose)

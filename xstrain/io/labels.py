@@ -11,7 +11,7 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE
 from xstrain.geometry.vectors import in_mm
-from xstrain.io import arrays, calibration, folders, formats, lazy, stored
+from xstrain.io import arrays, axes, calibration, folders, formats, lazy, stored
 from xstrain.io.alignment import on_grid
 from xstrain.io.calibration import Spacing
 from xstrain.io.formats import Source
@@ -138,6 +138,7 @@ def _from_array(values: Any, like: xr.DataArray | None, spacing: Spacing | None)
 
 
 def _labelled(scan: Scan, path: Path | str, like: xr.DataArray | None, spacing: Spacing | None) -> xr.DataArray:
+    scan = axes.with_slices_along_z(scan)
     # Only the sequence can tell the frames of a 2-D loop from the slices of a volume.
     if like is not None and "z" not in like.coords and scan.dims == SPACE and scan.shape[0] == like.sizes.get("time"):
         scan = replace(scan, dims=("time", "y", "x"))
