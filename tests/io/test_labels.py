@@ -152,3 +152,24 @@ def test_reversed_rows_are_matched_with_or_without_a_spacing(tmp_path, step, reo
         picture.to_filename(tmp_path / f"{name}.nii")
     sequence = xstrain.open_sequence(tmp_path / "loop.nii", "echo")
     np.testing.assert_array_equal(xstrain.open_labels(tmp_path / "mask.nii", sequence), sequence[2])
+
+
+@pytest.mark.parametrize("reoriented", ["loop", "mask"])
+@pytest.mark.parametrize(
+    ("written", "given"),
+    [((1, 1), (0.3, None)), ((1, 1), (0.3, 0.3)), ((0.3, 1), (None, None)), ((1, 0.3), (None, None))],
+)
+def test_reversed_rows_are_matched_whichever_file_lost_its_spacing(tmp_path, written, given, reoriented):
+    for (name, values), step in zip({"loop": DRAWN[:, None], "mask": DRAWN[:1]}.items(), written, strict=True):
+        image = nibabel.Nifti1Image(values.T, np.diag([-step, -step, 1, 1]))
+        image = image.as_reoriented([[0, 1], [1, -1 if name == reoriented else 1], [2, 1]])
+        image.to_filename(tmp_path / f"{name}.nii")
+    sequence = xstrain.open_sequence(tmp_path / "loop.nii", "echo", spacing=given[0])
+    np.testing.assert_array_equal(xstrain.open_labels(tmp_path / "mask.nii", sequence, spacing=given[1]), sequence[0])
+
+
+def test_a_wall_of_assumed_thickness_is_not_taken_for_a_traced_one(tmp_path, sequence):
+    grown = xstrain.open_labels(DRAWN, sequence).assign_attrs(epicardium_traced=0)
+    xstrain.io.save(grown, tmp_path / "a.zarr")
+    for source in grown, tmp_path / "a.zarr":
+        assert xstrain.open_labels(source, sequence).attrs["epicardium_traced"] == 0

@@ -22,21 +22,25 @@ def on_grid(images: xr.DataArray, like: xr.DataArray) -> xr.DataArray:
 
     Where both say where they lie, that decides. Otherwise the voxels must correspond as they are stored.
     """
-    if images.attrs.get("patient_affine") is None or like.attrs.get("patient_affine") is None:
-        placed, relations = False, [np.linalg.inv(pose(images)) @ pose(like), np.eye(4)]
-    else:
-        placed, relations = True, [np.linalg.inv(pose(images)) @ pose(like)]
+    placed = all(subject.attrs.get("patient_affine") is not None for subject in (images, like))
+    posed, relation = any(key in images.attrs for key in POSE_ATTRS), np.linalg.inv(pose(images)) @ pose(like)
     images, target = standardised(images), standardised(like)
     dims = [dim for dim in SPACE if dim in like.dims]
     counted = [units(subject, "x") == "pixel" for subject in (images, target)]
     calibrated = not any(counted)
-    comparable = calibrated or (all(counted) and any(key in images.attrs for key in POSE_ATTRS))
-    routes = (_route(images, target, matrix) for matrix in relations if comparable)
+    comparable = calibrated or (all(counted) and posed)
+    alike = _sizes(images) == _sizes(target) and (not calibrated or (not placed and _same_extent(images, target)))
+    routes = [_route(images, target, relation)] if comparable else []
+    if alike and posed and not placed:  # a flip moves the origin in the file's own spacing, which one may have lost
+        indexed = target.assign_coords({dim: np.arange(like.sizes[dim]) for dim in dims})
+        routes += [_route(grid, grid, relation) for grid in (images, target, indexed)]
+    if comparable and not placed:
+        routes.append(_route(images, target, np.eye(4)))
     # Without true positions, a partial overlap is more likely another patient's mask than a cropped one.
     route = next((route for route in routes if route and (placed or _one_to_one(route, images))), None)
     if route:
         moved = _followed(images, route, dims)
-    elif _sizes(images) == _sizes(target) and (not calibrated or (not placed and _same_extent(images, target))):
+    elif alike:
         moved = images.variable
     else:
         raise ValueError(

@@ -17,6 +17,7 @@ from xstrain.io.calibration import Spacing
 from xstrain.io.formats import Source
 from xstrain.io.scan import AXES, Choice, Scan, reading
 from xstrain.io.tracings import drawing, slicer
+from xstrain.schema import carried
 
 
 def open_labels(
@@ -82,7 +83,7 @@ def open_labels(
             labels = _labelled(scan, path, like, spacing)
     with reading(name):
         labels = _whole_numbers(_one_frame(labels, frame, like))
-        frame = labels.attrs.get("frame") if frame is None else frame
+        notes |= carried(labels, ("frame", "legend", "epicardium_traced"))
         labels = labels if like is None else on_grid(labels, like)
     return labels.assign_attrs(notes if frame is None else notes | {"frame": frame})
 
