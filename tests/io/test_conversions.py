@@ -163,3 +163,37 @@ def test_a_reoriented_cine_keeps_its_slices_and_their_place(tmp_path, stack, ord
 def test_a_time_step_does_not_become_the_gap_between_slices(tmp_path, stack, step, unit):
     path = scanners.nifti(tmp_path / "a.nii", stack.swapaxes(0, 1), (1, 1.5, 1.25), step)
     assert xstrain.open_sequence(path, dims=("z", "time", "y", "x"))["z"].units == unit
+
+
+def test_a_palette_gives_brightness_but_leaves_labels_as_stored(tmp_path, loop):
+    levels = np.random.default_rng(0).permutation(256).astype(np.uint8)
+    stored = levels.argsort().astype(np.uint8)[loop]
+    for n, frame in enumerate(stored):
+        picture = Image.fromarray(frame)
+        picture.putpalette(levels.repeat(3).tolist())
+        picture.save(tmp_path / f"{n}.png")
+    np.testing.assert_array_equal(xstrain.open_sequence(tmp_path), loop)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="palette", colormap=[257 * levels.astype("u2")] * 3)
+    np.testing.assert_array_equal(xstrain.open_sequence(tmp_path / "a.tif") / 257, loop)
+    tifffile.imwrite(tmp_path / "b.tif", 255 - loop, photometric="miniswhite")
+    np.testing.assert_array_equal(xstrain.open_sequence(tmp_path / "b.tif"), loop)
+    for name, values in {"a.tif": stored, "b.tif": 255 - loop, "0.png": stored[0]}.items():
+        np.testing.assert_array_equal(xstrain.open_labels(tmp_path / name), values)
+
+
+def test_a_tiff_that_was_appended_to_or_has_its_slices_first(tmp_path, stack):
+    tifffile.imwrite(tmp_path / "a.ome.tif", stack.swapaxes(0, 1), metadata={"axes": "ZTYX"})
+    for volume in stack:
+        tifffile.imwrite(tmp_path / "stack.tif", volume, append=True)
+        tifffile.imwrite(tmp_path / "slice.tif", volume[0], append=True)
+    for name, values in {"a.ome.tif": stack, "stack.tif": stack, "slice.tif": stack[:, 0]}.items():
+        np.testing.assert_array_equal(xstrain.open_sequence(tmp_path / name), values)
+
+
+def test_three_slices_or_three_traced_frames_are_not_colours(tmp_path, stack):
+    values = stack[:3, :3].astype(np.uint8)
+    scipy.io.savemat(tmp_path / "a.mat", {"cine": values.T.swapaxes(0, 1)})
+    nibabel.Nifti1Image(values.T, np.eye(4)).to_filename(tmp_path / "a.nii")
+    np.testing.assert_array_equal(xstrain.open_sequence(tmp_path / "a.mat", "cine"), values)
+    for name in "a.mat", "a.nii":
+        np.testing.assert_array_equal(xstrain.open_labels(tmp_path / name, frame=1), values[1])

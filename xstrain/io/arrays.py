@@ -1,4 +1,4 @@
-"""Bare arrays, in memory or in NumPy, HDF5, TIFF and zarr files. None of them has a spacing or a clock."""
+"""Bare arrays, in memory or in NumPy, HDF5 and zarr files. None of them has a spacing or a clock."""
 
 import zipfile
 from collections.abc import Callable, Mapping
@@ -16,7 +16,7 @@ Shapes = Mapping[str, tuple[tuple[int, ...], np.dtype]]
 def in_memory(array: Any, axes: int = 0) -> Scan:
     """A NumPy or dask array, or anything that NumPy can make into one."""
     array = array if hasattr(array, "dask") else np.asarray(array)
-    return _scan(array.shape, array.dtype, array.__getitem__, axes, seekable=True)
+    return bare(array.shape, array.dtype, array.__getitem__, axes, seekable=True)
 
 
 def scan(path: Path, choice: Choice) -> Scan:
@@ -25,12 +25,12 @@ def scan(path: Path, choice: Choice) -> Scan:
         import zarr
 
         array = zarr.open_array(path, mode="r")
-        return _scan(array.shape, array.dtype, array.__getitem__, choice.axes, seekable=True)
+        return bare(array.shape, array.dtype, array.__getitem__, choice.axes, seekable=True)
     match path.suffix.lower():
         case ".npy":
             with path.open("rb") as file:
                 shape, dtype = _npy_header(file, path.stat().st_size)
-            return _scan(shape, dtype, partial(_read_npy, path), choice.axes, seekable=True)
+            return bare(shape, dtype, partial(_read_npy, path), choice.axes, seekable=True)
         case ".npz":
             with zipfile.ZipFile(path) as archive:
                 headers = {
@@ -38,15 +38,8 @@ def scan(path: Path, choice: Choice) -> Scan:
                     for member in archive.infolist()
                 }
             name = chosen(headers, choice)
-            return _scan(*headers[name], partial(_read_npz, path, name), choice.axes, seekable=False)
-        case ".tif" | ".tiff":
-            import tifffile
-
-            with tifffile.TiffFile(path) as tiff:
-                shape, dtype = tiff.series[0].shape, tiff.series[0].dtype
-            require_bytes(shape, dtype.itemsize, path.stat().st_size * DEFLATE_LIMIT)
-            return _scan(shape, dtype, partial(_read_tiff, path), choice.axes, seekable=False)
-    return _scan(*in_hdf5(path, choice), choice.axes, seekable=True)
+            return bare(*headers[name], partial(_read_npz, path, name), choice.axes, seekable=False)
+    return bare(*in_hdf5(path, choice), choice.axes, seekable=True)
 
 
 def in_hdf5(path: Path, choice: Choice) -> tuple[tuple[int, ...], np.dtype, Callable[[slice], np.ndarray]]:
@@ -65,7 +58,8 @@ def in_hdf5(path: Path, choice: Choice) -> tuple[tuple[int, ...], np.dtype, Call
     return shape, dtype, partial(_read_hdf5, path, name)
 
 
-def _scan(shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice], Any], axes: int, seekable: bool) -> Scan:
+def bare(shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice], Any], axes: int, seekable: bool) -> Scan:
+    """An array whose last axis may be colour, unless the caller named all of its `axes`."""
     channels = shape[-1] if len(shape) > 2 and len(shape) != axes else 0
     coloured = channels == 1 or (channels in (3, 4) and min(shape[-3:-1]) > 4)
     return stored_as(shape, dtype, read, -1 if coloured else None, seekable=seekable)
@@ -97,12 +91,6 @@ def _read_npy(path: Path, run: slice) -> np.ndarray:
 def _read_npz(path: Path, name: str, run: slice) -> np.ndarray:
     with np.load(path) as archive:
         return archive[name][run]
-
-
-def _read_tiff(path: Path, run: slice) -> np.ndarray:
-    import tifffile
-
-    return tifffile.imread(path)[run]
 
 
 def _read_hdf5(path: Path, name: str, run: slice) -> np.ndarray:

@@ -15,23 +15,15 @@ READERS = {
     "metaimage": (".mha", ".mhd"),
     "nrrd": (".nrrd", ".nhdr"),
     "video": (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg"),
-    "arrays": (".npy", ".npz", ".h5", ".hdf5", ".tif", ".tiff"),
+    "arrays": (".npy", ".npz", ".h5", ".hdf5"),
+    "tiff": (".tif", ".tiff"),
     "matlab": (".mat",),
     "pictures": (".png", ".gif", ".jpg", ".jpeg", ".bmp"),
 }
 DICOM_ENDINGS = (".dcm", ".ima")
 # Recordings that no reader takes: what they are, and the way out
 UNSUPPORTED = {
-    (
-        ".zip",
-        ".tar",
-        ".tgz",
-        ".tar.gz",
-        ".7z",
-        ".rar",
-        ".dcm.gz",
-        ".iso",
-    ): "an archive. Unpack it, and open its contents",
+    (".zip", ".tar", ".tgz", ".tar.gz", ".7z", ".rar", ".dcm.gz", ".iso"): "an archive. Unpack it first",
     (".par", ".rec"): "Philips PAR/REC. Convert it to NIfTI, as with nibabel's parrec2nii",
     (".hdr", ".img", ".img.gz"): "Analyze or a NIfTI pair. Convert it to one .nii file, as with nibabel's nib-convert",
     (".vol", ".mvl", ".4dv"): "a scanner's own 3-D ultrasound format. Export it as Cartesian DICOM, NRRD or NIfTI",

@@ -78,7 +78,7 @@ def open_labels(
                 return _drawn([path, *others], like, frame, series, images)
             if others:
                 raise ValueError("only markups come as a list. Open each label image apart.")
-            scan = folders.scan(path, [path], Choice(series, blank=False))
+            scan = folders.scan(path, [path], Choice(series, blank=False, labels=True))
             scan, notes = slicer.without_layers(scan, path) if formats.reader(path) == "nrrd" else (scan, {})
             labels = _labelled(scan, path, like, spacing)
     with reading(name):

@@ -28,7 +28,9 @@ def scan(path: Path, choice: Choice) -> Scan:
         name = arrays.chosen(numeric, choice)
         (shape, dtype), read = numeric[name], partial(_read, path, name)
         require_bytes(shape, 1, path.stat().st_size * DEFLATE_LIMIT)
-    movie = len(shape) == 4 and shape[1] == 3 and dtype == np.uint8 and not choice.axes  # (row, column, RGB, frame)
+    # A movie is (row, column, RGB, frame). In MRI and in labels, those are the basal, mid and apical slices.
+    coloured = len(shape) == 4 and shape[1] == 3 and dtype == np.uint8
+    movie = coloured and choice.maybe_echo and not (choice.axes or choice.labels)
     found = stored_as(shape, dtype, read, 1 if movie else None)
     if len(shape) > 2 and 2 * min(found.shape[-2:]) <= min(found.shape[:2]):  # saved from NumPy, frames first
         return replace(found, dims=found.dims[::-1])

@@ -45,8 +45,9 @@ def scan(path: Path, choice: Choice) -> Scan:
     if image.ndim > 3 and image.shape[3] > 1 and not _has_repetition_time(header):
         steps["time"] = float(header["pixdim"][4]) * SECONDS.get(time_unit, 1.0)
     components = image.ndim > 4 and image.shape[4] > 1
-    untimed_bytes = pixels.dtype == np.uint8 and header["pixdim"][3] == header["pixdim"][4] == 1 and not choice.axes
-    coloured = bool(beyond) and is_colour(shape[0], pixels.dtype) and (components or (untimed_bytes and shape[0] == 3))
+    untimed_bytes = pixels.dtype == np.uint8 and header["pixdim"][3] == header["pixdim"][4] == 1
+    guessed = untimed_bytes and shape[0] == 3 and not (choice.axes or choice.labels)
+    coloured = bool(beyond) and is_colour(shape[0], pixels.dtype) and (components or guessed)
     scaled = (pixels.slope, pixels.inter) != (1, 0)
     return stored_as(
         shape,

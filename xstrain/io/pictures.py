@@ -14,10 +14,11 @@ GIF_END = b";"
 
 
 def scan(path: Path, choice: Choice) -> Scan:
-    """A still as its stored values, which in a palette are labels, or an animation as a loop on a screen."""
+    """A still, or an animation as a loop on a screen. A palette's indices are labels, but not brightness."""
     with Image.open(path) as picture:
         if not getattr(picture, "is_animated", False):
-            return arrays.in_memory(np.asarray(picture.convert("L") if picture.mode == "LA" else picture))
+            as_stored = picture.mode not in ("LA", "P", "CMYK") or (picture.mode == "P" and choice.labels)
+            return arrays.in_memory(np.asarray(picture if as_stored else picture.convert("RGBA")))
         if picture.format == "GIF" and not path.read_bytes().rstrip(b"\0").endswith(GIF_END):
             raise ValueError("it ends before its last frame. It is truncated.")
         delays = np.array([frame.info.get("duration", 0) for frame in ImageSequence.Iterator(picture)]) / 1000
@@ -29,7 +30,7 @@ def scan(path: Path, choice: Choice) -> Scan:
         dtype=np.dtype(np.uint8),
         read=partial(screen.read, pictures, shape[0], (), choice.blank),
         times=np.append(0, delays[:-1].cumsum()),
-        doppler=doppler.shows_flow(pictures(doppler.sampled(shape[0]))),
+        doppler=choice.maybe_echo and doppler.shows_flow(pictures(doppler.sampled(shape[0]))),
     )
 
 

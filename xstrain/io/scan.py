@@ -43,6 +43,11 @@ class Choice:
     blank: bool = True
     axes: int = 0  # how many the caller named, so that three or four frames are not taken for colours
     modality: str | None = None
+    labels: bool = False  # their stored values are wanted, and not their brightness
+
+    @property
+    def maybe_echo(self) -> bool:
+        return self.modality in (None, "echo")
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,8 @@ class Scan:
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype
-    read: Callable[
-        [slice], np.ndarray
-    ]  # a run along the first axis, which may have a step; axes of length 1 may be left out
+    # Reads a run along the first axis, which may have a step. Axes of length 1 may be left out.
+    read: Callable[[slice], np.ndarray]
     seekable: bool = False  # whether a short run costs less than the whole
     steps: Mapping[str, float] = field(default_factory=dict)  # as written, placeholders included
     aspect: float = 1.0  # a pixel's width over its height, where the file has that but no spacing

@@ -55,9 +55,8 @@ def scan(path: Path, choice: Choice) -> Scan:
     if times is not None and rate and np.abs(times * float(rate) - np.arange(len(times))).max() < 0.25:
         times = None
     pictures = partial(_pictures, path)
-    if unmeasured and not list(
-        pictures([shape[0] - 1])
-    ):  # MPEG-1 and 2 declare no length, but a cut spoils the last frame
+    # MPEG-1 and 2 declare no length, but a cut spoils the last frame.
+    if unmeasured and not list(pictures([shape[0] - 1])):
         raise ValueError(f"it is truncated or damaged before frame {shape[0]}.")
     return Scan(
         dims=("time", "y", "x"),
@@ -67,7 +66,7 @@ def scan(path: Path, choice: Choice) -> Scan:
         steps=steps,
         aspect=aspect,
         times=times,
-        doppler=choice.modality in (None, "echo") and doppler.shows_flow(pictures(doppler.sampled(shape[0]))),
+        doppler=choice.maybe_echo and doppler.shows_flow(pictures(doppler.sampled(shape[0]))),
     )
 
 
