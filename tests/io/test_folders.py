@@ -128,3 +128,18 @@ def test_the_parts_of_a_long_loop_are_blanked_alike(tmp_path, monkeypatch):
     assert xstrain.open_sequence(path).chunks[0] == (29, 1)
     np.testing.assert_array_equal(xstrain.open_sequence(path), whole)
     assert not whole[..., :8].any()
+
+
+@pytest.mark.parametrize(("written", "modality"), [("US", "cine"), ("OT", "echo")])
+def test_the_screen_of_an_echo_is_blanked_whoever_says_that_it_is_one(tmp_path, loop, written, modality):
+    screen = np.pad(loop, ((0, 0), (24, 8), (8, 8)))
+    screen[:, 2:4, 2:20] = 255
+    scanners.ultrasound(tmp_path / "a.dcm", screen, (0.5, 0.5), 0.04, Modality=written)
+    (found,) = open_all(tmp_path, modality)
+    assert found.sequence.attrs["modality"] == "echo"
+    assert not found.sequence[:, :8].any()
+
+
+def test_a_file_that_is_named_alone_is_opened_whatever_its_name(tmp_path, loop):
+    np.save(tmp_path / "cine_seg.npy", loop)
+    assert (len(open_all(tmp_path)), len(open_all(tmp_path / "cine_seg.npy"))) == (0, 1)

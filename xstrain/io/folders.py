@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -37,10 +38,10 @@ def files(root: Path) -> list[Path]:
     return sorted(found)
 
 
-def search(paths: Sequence[Path], choice: Choice) -> tuple[list[Entry], Unreadable]:
-    """The sequences among files, with those in DICOM first, and the recordings that cannot be read."""
-    dicom, others, unreadable = _dicom(paths, choice)
-    return dicom + list(_others(others, choice, unreadable)), unreadable
+def search(root: Path, choice: Choice) -> tuple[list[Entry], Unreadable]:
+    """The sequences of a file or folder, with those in DICOM first, and the recordings that cannot be read."""
+    dicom, others, unreadable = _dicom([root] if formats.reader(root) else files(root), choice)
+    return dicom + list(_others(others, root, choice, unreadable)), unreadable
 
 
 def scan(root: Path, paths: Sequence[Path], choice: Choice) -> Scan:
@@ -50,7 +51,7 @@ def scan(root: Path, paths: Sequence[Path], choice: Choice) -> Scan:
     found, others, unreadable = _dicom([file for path in paths for file in files(path)], choice)
     if choice.series is None and len(found) == 1:  # conversions and tracings beside it are passed over
         others = [path for path in others if path.suffix.lower() in formats.DICOM_ENDINGS]
-    found += _others(others, choice, unreadable)
+    found += _others(others, root, choice, unreadable)
     report(unreadable, root)
     if not found:
         hint = "It is one image or none: pass its series' folder, or give a SEG or RTSTRUCT tracing to open_labels."
@@ -108,13 +109,13 @@ def _dicom(paths: Sequence[Path], choice: Choice) -> tuple[list[Entry], list[Pat
         return [], others, unreadable
     from xstrain.io.dicom import search
 
-    found, damaged = search(dicom, choice.blank)
+    found, damaged = search(dicom, choice)
     return found, others, unreadable | damaged
 
 
-def _others(paths: Sequence[Path], choice: Choice, unreadable: Unreadable) -> Iterator[Entry]:
+def _others(paths: Sequence[Path], root: Path, choice: Choice, unreadable: Unreadable) -> Iterator[Entry]:
     """The sequences in other formats. Files that cannot be read are added to `unreadable`."""
-    choice, stills = Choice(blank=choice.blank, modality=choice.modality), []
+    choice, stills = replace(choice, series=None, axes=0, blank=choice.blank and choice.maybe_echo), []
 
     def attempt(path: Path, scan: Callable[[], Scan]) -> Iterator[Entry]:
         try:
@@ -132,7 +133,7 @@ def _others(paths: Sequence[Path], choice: Choice, unreadable: Unreadable) -> It
                 yield _entry(path, found, scan)
 
     for path in paths:
-        if (path.is_dir() or formats.is_recording(path)) and not LABELS.search(path.name):
+        if (path.is_dir() or formats.is_recording(path)) and (path == root or not LABELS.search(path.name)):
             yield from attempt(path, partial(camus.scan if camus.info_of(path) else formats.scan, path, choice))
     for run in frames.numbered(stills):
         yield from attempt(run[0], partial(frames.scan_complete, run, choice))

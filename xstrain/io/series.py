@@ -98,14 +98,14 @@ def pick(found: Sequence[Series], series: int | str) -> Series:
 
 def opened(root: Path, modality: str | None) -> tuple[list[Entry], list[Series]]:
     """The entries of a folder, and each as a series, followed by the unreadable files."""
-    choice = Choice(blank=modality in (None, "echo"), modality=modality)
+    choice = Choice(modality=modality)
     if root.is_file() and not formats.is_dicom(root) and not formats.is_recording(root):
         try:
             formats.scan(root, choice)
         except UnreadableFileError as error:
             return [], [Series(root, reason=_reason(error, root))]
     with collecting():  # whatever a header warns of, it does so again when it is opened
-        entries, unreadable = folders.search([root] if formats.reader(root) else folders.files(root), choice)
+        entries, unreadable = folders.search(root, choice)
     found = [_series(row, entry, root, modality) for row, entry in enumerate(entries)]
     return entries, found + [Series(path, reason=_reason(error, path)) for path, error in unreadable.items()]
 

@@ -10,31 +10,31 @@ from xstrain.io.dicom import cine, header, ultrasound
 from xstrain.io.dicom.images import Image, images, modality
 from xstrain.io.dicom.pixels import Pixels
 from xstrain.io.dicom.stacks import Stack, stacks
-from xstrain.io.scan import Entry, Unreadable, UnreadableFileError, reading
+from xstrain.io.scan import Choice, Entry, Unreadable, UnreadableFileError, reading
 
 
-def search(paths: Iterable[Path], blank: bool) -> tuple[list[Entry], Unreadable]:
+def search(paths: Iterable[Path], choice: Choice) -> tuple[list[Entry], Unreadable]:
     """The sequences in these files, in the order of acquisition, and the files that cannot be read."""
-    found, unreadable = contents(paths, blank)
+    found, unreadable = contents(paths, choice)
     loops = [part for part in found if isinstance(part, Entry)]
     series = map(_stack, stacks(part for part in found if isinstance(part, Image)))
     return sorted([*loops, *series], key=lambda entry: (entry.number, entry.order)), unreadable
 
 
-def contents(paths: Iterable[Path], blank: bool) -> tuple[list[Entry | Image], Unreadable]:
+def contents(paths: Iterable[Path], choice: Choice) -> tuple[list[Entry | Image], Unreadable]:
     """The loops and the single images in these files, and the files that cannot be read."""
     found: list[Entry | Image] = []
     unreadable = {}
     for path in paths:
         try:
             with reading(path):
-                found += _contents(path, blank)
+                found += _contents(path, choice)
         except UnreadableFileError as error:
             unreadable[path] = error
     return found, unreadable
 
 
-def _contents(path: Path, blank: bool) -> Iterator[Entry | Image]:
+def _contents(path: Path, choice: Choice) -> Iterator[Entry | Image]:
     dataset, data = header.read(path)
     elements = header.values(dataset)
     if data is None:
@@ -55,7 +55,7 @@ def _contents(path: Path, blank: bool) -> Iterator[Entry | Image]:
         yield Entry(
             path=path,
             shape=(frames, slices, *pixels.shape),
-            scan=partial(ultrasound.scan, dataset, elements, pixels, blank),
+            scan=partial(ultrasound.scan, dataset, elements, pixels, choice),
             description=elements.get("SeriesDescription", ""),
             modality=modality(elements),
             duration=np.nan if times is None else times[-1],

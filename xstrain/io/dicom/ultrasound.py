@@ -13,7 +13,7 @@ from xstrain.io import doppler, screen
 from xstrain.io.dicom.header import PHILIPS_SLICE_SPACING, PHILIPS_SLICES, Header, several
 from xstrain.io.dicom.images import modality
 from xstrain.io.dicom.pixels import Pixels
-from xstrain.io.scan import Scan, warn
+from xstrain.io.scan import Choice, Scan, warn
 
 CENTIMETRES = 3  # a code of PhysicalUnitsXDirection
 TISSUE, DOPPLER = 1, (2, 3, 4)  # codes of RegionDataType; Doppler is colour flow, pulsed or continuous
@@ -44,7 +44,7 @@ def refuse_native_volumes(header: Header, path: Path, frames: int) -> None:
                 raise ValueError(f"it shows one screenshot, and keeps any recording in {remedy}.")
 
 
-def scan(dataset: Dataset, header: Header, pixels: Pixels, blank: bool) -> Scan:
+def scan(dataset: Dataset, header: Header, pixels: Pixels, choice: Choice) -> Scan:
     """A loop, calibrated by its regions."""
     pixels.check()
     depth, kind = slices(dataset), modality(header)
@@ -73,7 +73,7 @@ def scan(dataset: Dataset, header: Header, pixels: Pixels, blank: bool) -> Scan:
         dims=("time", "y", "x"),
         shape=(count, *pixels.shape),
         dtype=pixels.dtype if grey else np.dtype(np.uint8),
-        read=partial(screen.read, pictures, count, boxes, blank and kind == "echo"),
+        read=partial(screen.read, pictures, count, boxes, choice.blank and (kind or choice.modality) == "echo"),
         steps=steps,
         aspect=width / height,
         doppler=flow or _declares_doppler(header),

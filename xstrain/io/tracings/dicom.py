@@ -10,7 +10,7 @@ import xarray as xr
 from xstrain.coordinates import coords_of
 from xstrain.grid import Grid
 from xstrain.io import folders, formats
-from xstrain.io.scan import collecting, needing, pose_of, require_bytes
+from xstrain.io.scan import Choice, collecting, needing, pose_of, require_bytes
 from xstrain.io.tracings.regions import Reference, Region
 
 with needing("dicom"):
@@ -43,7 +43,7 @@ def regions(path: Path) -> list[Region]:
 def images_in(folder: Path) -> tuple[dict[Reference, Image], dict[Reference, Phase]]:
     """The images of a folder's sequences, and the frame that each is when its sequence is opened."""
     paths = [path for path in folders.files(folder) if path.is_file() and formats.is_dicom(path)]
-    images = [part for part in series.contents(paths, blank=False)[0] if isinstance(part, Image)]
+    images = [part for part in series.contents(paths, Choice())[0] if isinstance(part, Image)]
     phases: dict[Reference, Phase] = {}
     for stack in stacks(images):
         try:
