@@ -51,10 +51,10 @@ def assert_drawn(labels, expected, wrong=0.01):
     assert (labels.values != expected).sum() <= wrong * (expected > 0).sum()
 
 
-def seg(path, images, kind):
+def seg(path, images, kind, names=("blood", "muscle")):
     describe = highdicom.seg.SegmentDescription
     tissue = codes.SCT.Tissue
-    segments = [describe(n, name, tissue, tissue, "MANUAL") for n, name in enumerate(["blood", "muscle"], 1)]
+    segments = [describe(n, name, tissue, tissue, "MANUAL") for n, name in enumerate(names, 1)]
     places = [place for place in images if place[0] == int(path.stem)]
     highdicom.seg.Segmentation(
         [images[place] for place in places], np.stack([rings(time)[z] for time, z in places]), kind, segments,
@@ -134,7 +134,17 @@ def test_contours_of_two_phases(tmp_path, exam, write, name, wrong):
         xstrain.open_labels(path)
 
 
-@pytest.mark.parametrize("names", [("ROI 1", "ROI 2"), ("Myocardium", "Left Ventricle"), ("lvEpi", "lvEndo")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("ROI 1", "ROI 2"),
+        ("Myocardium", "Left Ventricle"),
+        ("lvEpi", "lvEndo"),
+        ("ROI", "ROI"),
+        ("outer wall", "inner wall"),
+        ("myo", "LV1"),
+    ],
+)
 def test_contours_are_told_apart_by_name_or_size(tmp_path, exam, names):
     sequence, images = exam
     assert_drawn(xstrain.open_labels(rtstruct(tmp_path / "rs.dcm", images, names), sequence, frame=0), rings(0))
@@ -157,7 +167,7 @@ def test_a_tracing_of_another_series_is_refused(tmp_path, exam):
 
 @pytest.mark.parametrize("system", ["LPS", "RAS"])
 def test_a_few_control_points_make_a_smooth_ring(tmp_path, exam, system):
-    curves = {"endo": 15, "epi": 23}
+    curves = {"case.1.endo": 15, "case.1.epi": 23}
     paths = [markups(tmp_path / f"{k}.mrk.json", in_patient(circle(r, 8), 0), system=system) for k, r in curves.items()]
     assert_drawn(xstrain.open_labels(paths, exam[0], frame=3), rings(3), 0.02)
 
@@ -194,3 +204,21 @@ def test_a_segment_within_another_keeps_its_pixels(tmp_path, exam, names, old):
     labels = xstrain.open_labels(tmp_path / "a.seg.nrrd", exam[0])
     np.testing.assert_array_equal(labels, np.array([0, names.index("cavity") + 1, names.index("heart") + 1])[rings(0)])
     assert labels.attrs["legend"] == f"1: {names[0]}, 2: {names[1]}"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_segments_that_share_a_name_keep_their_numbers(tmp_path, exam):
+    sequence, images = exam
+    labels = xstrain.open_labels(seg(tmp_path / "0.dcm", images, "BINARY", ["Tissue"] * 2), sequence)
+    np.testing.assert_array_equal(labels, rings(0))
+
+
+@pytest.mark.parametrize(("name", "value"), [("LAEndo", 3), ("RAEndo", 0), ("RVEndo", 4), ("raendo", None)])
+def test_another_chamber_does_not_join_the_left_ventricle(tmp_path, exam, name, value):
+    curves = {"LVEndo": circle(15, 8), name: circle(5, 8) - 25}
+    paths = [markups(tmp_path / f"{key}.mrk.json", in_patient(points, 0)) for key, points in curves.items()]
+    if value is None:
+        with pytest.raises(UnreadableFileError, match="series="):
+            xstrain.open_labels(paths, exam[0])
+    else:
+        assert xstrain.open_labels(paths, exam[0]).sel(z=0, y=13, x=21, method="nearest") == value

@@ -11,7 +11,7 @@ from xstrain.coordinates import coords_of
 from xstrain.grid import Grid
 from xstrain.io import folders, formats
 from xstrain.io.scan import Choice, collecting, needing, pose_of, require_bytes
-from xstrain.io.tracings.regions import Reference, Region
+from xstrain.io.tracings.regions import Reference, Region, distinct
 
 with needing("dicom"):
     from pydicom import Dataset, dcmread
@@ -59,7 +59,7 @@ def images_in(folder: Path) -> tuple[dict[Reference, Image], dict[Reference, Pha
 def _masks(dataset: Dataset, path: Path) -> Iterator[Region]:
     shape = (int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
     require_bytes(shape, 1, path.stat().st_size * COMPRESSION_LIMIT)
-    names = {s.SegmentNumber: s.get("SegmentLabel") or f"Segment {s.SegmentNumber}" for s in dataset.SegmentSequence}
+    names = distinct({item.SegmentNumber: item.get("SegmentLabel") or "Segment" for item in dataset.SegmentSequence})
     frames = zip(header.frame_headers(header.values(dataset)), dataset.PerFrameFunctionalGroupsSequence, strict=True)
     shared = _first(dataset, "SharedFunctionalGroupsSequence")
     for pixels, (elements, groups) in zip(dataset.pixel_array.reshape(shape), frames, strict=True):
@@ -85,7 +85,7 @@ def _placed(mask: np.ndarray, elements: header.Header) -> xr.DataArray:
 
 
 def _contours(dataset: Dataset) -> Iterator[Region]:
-    names = {roi.ROINumber: roi.get("ROIName") or f"ROI {roi.ROINumber}" for roi in dataset.StructureSetROISequence}
+    names = distinct({roi.ROINumber: roi.get("ROIName") or "ROI" for roi in dataset.StructureSetROISequence})
     for roi in dataset.ROIContourSequence:
         for contour in roi.get("ContourSequence", ()):
             if len(points := np.array(contour.ContourData, float).reshape(-1, 3)) > 2:

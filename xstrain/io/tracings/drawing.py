@@ -15,16 +15,8 @@ from xstrain.io import formats
 from xstrain.io.alignment import on_grid, pose
 from xstrain.io.scan import reading
 from xstrain.io.tracings import cvi42, slicer
-from xstrain.io.tracings.regions import (
-    ATRIUM,
-    CAVITY,
-    MYOCARDIUM,
-    RIGHT_VENTRICLE,
-    Region,
-    legend,
-    merged,
-    values_of,
-)
+from xstrain.io.tracings.regions import Region, legend, merged, values_of
+from xstrain.schema import ATRIUM, CAVITY, MYOCARDIUM, RIGHT_VENTRICLE
 
 OFF_PLANE = 2.0  # mm by which a tracing may miss a single slice
 
@@ -141,7 +133,8 @@ def _masks(placed: Placed, canvas: Canvas) -> tuple[dict[str, int], dict[int, np
     masks: dict[int, np.ndarray] = {}
     neighbours = (ATRIUM, RIGHT_VENTRICLE) if lines else ()  # the left ventricle is drawn over them
     for name, value in sorted(values.items(), key=lambda item: (item[1] not in neighbours, item[1])):
-        if value in masks and (masks[value] & named[name]).any():
+        within = (1, 2) if value == CAVITY else ()  # a slice has one cavity, but a wall may be traced in pieces
+        if value in masks and (masks[value].any(axis=within) & named[name].any(axis=within)).any():
             raise ValueError(f"it has several contours of one part, such as {name!r}. Choose by name with series=.")
         masks[value] = masks.get(value, False) | named[name]
     if not any(mask.any() for mask in masks.values()):

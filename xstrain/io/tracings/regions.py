@@ -1,6 +1,7 @@
 """What every reader of tracings returns, and how named regions become one label image."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,8 +18,10 @@ NAMES = {
     r"papil|trabec|scar|infarct|refer|exclu|aort|\bra\b|right atri|(\brv|right vent).*(epi|myo|wall)": None,
     r"\brv|right vent": RIGHT_VENTRICLE,
     r"\bla\b|atri": ATRIUM,
-    r"epi|myo|wall|outer": MYOCARDIUM,
-    r"endo|cavity|blood|pool|lumen|inner|\blv\b|left vent": CAVITY,
+    r"epi|outer": MYOCARDIUM,
+    r"endo|inner": CAVITY,
+    r"myo|wall": MYOCARDIUM,
+    r"cavity|blood|pool|lumen|\blv\b|left vent": CAVITY,
 }
 
 
@@ -48,6 +51,12 @@ def values_of(areas: Mapping[str, float]) -> dict[str, int]:
     return {name: value for value, name in enumerate(sorted(areas, key=areas.__getitem__), CAVITY)}
 
 
+def distinct(names: Mapping[int, str]) -> dict[int, str]:
+    """The name of each numbered region, followed by its number where another has the same."""
+    uses = Counter(names.values())
+    return {number: name if uses[name] == 1 else f"{name} {number}" for number, name in names.items()}
+
+
 def merged(masks: Mapping[int, np.ndarray]) -> np.ndarray:
     """Masks as one label image. Where they overlap, one that another encloses wins, and otherwise the later."""
 
@@ -67,4 +76,5 @@ def legend(values: Mapping[str, int]) -> str:
 
 
 def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
+    """A name such as "LAEndo_1" as "la endo"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W\d_]+", " ", name).lower().strip()

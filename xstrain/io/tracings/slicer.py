@@ -12,7 +12,7 @@ import numpy as np
 
 from xstrain.io import lazy
 from xstrain.io.scan import Scan, needing
-from xstrain.io.tracings.regions import Region, legend, merged
+from xstrain.io.tracings.regions import Region, distinct, legend, merged
 
 MARKUPS = (".json", ".fcsv")
 TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}  # old .fcsv files number them
@@ -32,21 +32,19 @@ def without_layers(scan: Scan, path: Path) -> tuple[Scan, dict[str, str]]:
     places = [(int(header.get(f"Segment{n}_Layer", n)), int(header.get(f"Segment{n}_LabelValue", 1))) for n in indices]
     values = [value for _, value in places]
     values = values if len(set(values)) == len(values) else [n + 1 for n in indices]
-    names = {
-        header.get(f"Segment{n}_Name", f"Segment {n + 1}"): value for n, value in zip(indices, values, strict=True)
-    }
+    names = {value: header.get(f"Segment{n}_Name", "Segment") for n, value in zip(indices, values, strict=True)}
     if "time" in scan.dims:
         sizes = {dim: size for dim, size in scan.sizes.items() if dim != "time"}
         read = partial(_merged_layers, scan, path, dict(zip(values, places, strict=True)))
         scan = replace(scan, dims=tuple(sizes), shape=tuple(sizes.values()), dtype=np.dtype(np.int32), read=read)
-    return scan, {"legend": legend(names)}
+    return scan, {"legend": legend({name: value for value, name in distinct(names).items()})}
 
 
 def curves(path: Path) -> list[Region]:
     """The curves of a markups file, or else its list of points as one closed curve."""
     markups = _markups(path)
     chosen = [markup for markup in markups if markup["type"].endswith("Curve")] or markups
-    stem = path.name.split(".")[0]
+    stem = path.stem.removesuffix(".mrk")
     return [
         Region(
             markup.get("name") or (stem if len(chosen) == 1 else f"{stem} {number}"),
