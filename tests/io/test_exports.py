@@ -199,3 +199,9 @@ def test_no_identifier_reaches_any_output(tmp_path):
     everything = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
     for identifier in "Secretname", *scanners.IDENTIFIERS.values():
         assert identifier.encode() not in everything
+
+
+def test_rows_keep_their_names_even_if_the_index_has_none(tmp_path):
+    table = pd.DataFrame({"gls": [-18.0, -20.0]})
+    assert to_csv(table, tmp_path / "a.csv").read_text().split() == ['"gls"', "-18.0", "-20.0"]
+    assert '"mean",-19.0' in to_csv(table.describe(), tmp_path / "b.csv").read_text()

@@ -47,7 +47,8 @@ def to_csv(
     path = Path(path).expanduser()
     with drafts([path], overwrite) as (draft,):
         table = pd.DataFrame(result) if isinstance(result, pd.DataFrame | pd.Series) else _tidy(result)
-        table = table.reset_index(drop=not any(table.index.names)).rename(columns=_as_text)
+        counts_rows = not any(table.index.names) and pd.api.types.is_integer_dtype(table.index)
+        table = table.reset_index(drop=counts_rows).rename(columns=_as_text)
         words = table.select_dtypes(exclude=["number", "bool"])
         table[words.columns] = words.astype(object).map(_as_text)
         text = table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
