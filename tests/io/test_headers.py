@@ -153,6 +153,10 @@ def test_video_has_a_clock_and_a_pixel_shape_but_no_spacing(tmp_path, loop):
     sequence = xstrain.open_sequence(path)
     assert units(sequence) == ["s", "pixel", "pixel"]
     np.testing.assert_allclose([sequence[dim][1] for dim in sequence.dims], [0.02, 1, 4 / 3])
+    for source in path, sequence:
+        with pytest.raises(ValueError, match=r"1\.33 times as wide"):
+            xstrain.open_sequence(source, spacing=0.3)
+        assert xstrain.open_sequence(source, spacing=(0.3, 0.4))["x"][1] == 0.4
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from xstrain.io.scan import Scan, warn
 Spacing = float | Sequence[float] | Mapping[str, float]
 FrameTime = float | Sequence[float] | np.ndarray
 
-SQUARE = 0.02  # the cosine between axes that rounding can explain
+SQUARE = 0.02  # what rounding can explain, of the cosine between axes or of a pixel's aspect
 FRAME_TIMES = (1e-4, 0.25)  # seconds between frames that can show a heart beating
 FIELDS = (2.0, 2000.0)  # mm that an image of a heart can span
 SMALL_ANIMAL = 60.0  # mm: in a narrower image, the heart may beat five times as fast as a human's
@@ -25,7 +25,7 @@ BRIEF = 0.01  # seconds: MRI's repetition times are below this, and hardly any o
 def space_coords(scan: Scan, spacing: Spacing | None) -> dict[str, xr.Variable]:
     """Positions from the first voxel: in mm if the user or the header gives a spacing, else in pixels."""
     sizes = {dim: scan.sizes[dim] for dim in SPACE if scan.sizes.get(dim, 1) > 1}
-    given = given_spacing(spacing, list(sizes))
+    given = given_spacing(spacing, list(sizes), scan.aspect)
     steps = given if len(given) == len(sizes) else _header_spacing(scan, list(sizes)) | given
     if spacing is not None and len(steps) < len(sizes):
         raise ValueError(f"spacing= lacks {' and '.join(d for d in sizes if d not in steps)}, as does the file.")
@@ -44,14 +44,19 @@ def axis(dim: str, size: int, step: float | None) -> xr.Variable:
     return xr.Variable(dim, np.arange(size) * float(step or 1), {"units": known if step else unknown})
 
 
-def given_spacing(spacing: Spacing | None, dims: Sequence[str]) -> dict[str, float]:
-    """The user's `spacing=`, by dim."""
+def given_spacing(spacing: Spacing | None, dims: Sequence[str], aspect: float) -> dict[str, float]:
+    """The user's `spacing=`, by dim. `aspect` is the width over the height of pixels that have only a shape."""
     if spacing is None:
         return {}
     if not isinstance(spacing, Mapping):
         values = np.ravel(spacing).tolist()
         if len(values) not in (1, len(dims)):
             raise ValueError(f"spacing= needs one number, or one for each of {', '.join(dims)}; not {spacing!r}.")
+        if len(values) == 1 and abs(aspect - 1) > SQUARE:
+            raise ValueError(
+                f"The pixels are {aspect:.3g} times as wide as high, so spacing= needs a number for each of "
+                f"{', '.join(dims)}. One for all would distort the heart and its strain."
+            )
         spacing = dict(zip(dims, values * (len(dims) // len(values)), strict=True))
     if not set(spacing) <= set(dims) or not all(0 < step < np.inf for step in spacing.values()):
         raise ValueError(f"spacing= needs positive mm for {', '.join(dims)}, not {dict(spacing)}.")

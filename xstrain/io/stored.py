@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from xstrain.coordinates import SPACE
+from xstrain.coordinates import SPACE, units
 from xstrain.io import calibration
 from xstrain.io.calibration import FrameTime, Spacing
 from xstrain.io.formats import Source
@@ -38,7 +38,7 @@ def overridden(
     images: xr.DataArray, modality: str | None, spacing: Spacing | None, frame_time: FrameTime | None
 ) -> xr.DataArray:
     """Images with what the caller gives in place of their own. Axes that neither calibrates count samples."""
-    given = calibration.given_spacing(spacing, [dim for dim in SPACE if dim in images.dims])
+    given = calibration.given_spacing(spacing, [dim for dim in SPACE if dim in images.dims], _aspect(images))
     counted = {dim: None for dim in ("time", *SPACE) if dim in images.dims and dim not in images.coords}
     axes = {dim: calibration.axis(dim, images.sizes[dim], step) for dim, step in (counted | given).items()}
     for dim in set(given) - set(counted):
@@ -50,3 +50,10 @@ def overridden(
         if "r_waves" in attrs:
             attrs["r_waves"] = calibration.retimed(attrs["r_waves"], images["time"].values, axes["time"].values)
     return images.assign_coords(axes).assign_attrs(attrs)
+
+
+def _aspect(images: xr.DataArray) -> float:
+    if not all(dim in images.indexes and images.sizes[dim] > 1 and units(images, dim) == "pixel" for dim in "yx"):
+        return 1.0
+    height, width = (abs(float(images[dim][1] - images[dim][0])) for dim in "yx")
+    return width / height
