@@ -166,8 +166,8 @@ def test_a_video_without_a_frame_count_is_not_cut_short_in_silence(tmp_path, loo
 
 def test_sound_does_not_hide_that_a_video_was_cut(tmp_path, loop):
     with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
-        video, sound = container.add_stream("ffv1", rate=8), container.add_stream("pcm_s16le", rate=8000, layout="mono")
-        video.height, video.width, video.pix_fmt = *loop.shape[1:], "gray"
+        video = container.add_stream("ffv1", rate=8, height=loop.shape[1], width=loop.shape[2], pix_fmt="gray")
+        sound = container.add_stream("pcm_s16le", rate=8000, layout="mono")
         for n, frame in enumerate(loop):
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 1000), np.int16), layout="mono")
             silence.sample_rate, silence.pts = 8000, 1000 * n

@@ -1,6 +1,5 @@
 """NRRD, 3D Slicer's sequences included. Time may lie along any axis."""
 
-import gzip
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -67,9 +66,9 @@ def scan(path: Path, choice: Choice) -> Scan:
 
 
 def _dtype(header: dict[str, Any]) -> np.dtype:
-    """pynrrd tells the type only with the pixels, so it is asked for none of them."""
-    empty = {"dimension": 1, "sizes": np.array([0]), "encoding": "gzip", "endian": "little", "type": header["type"]}
-    return nrrd.read_data(empty, BytesIO(gzip.compress(b""))).dtype
+    """pynrrd tells the type only with the pixels, so it is given one to read."""
+    single = {"dimension": 1, "sizes": np.array([1]), "encoding": "ascii", "type": header["type"]}
+    return nrrd.read_data(single, BytesIO(b"0")).dtype
 
 
 def _check_pixels(path: Path, header: dict[str, Any], length: int, dtype: np.dtype) -> None:

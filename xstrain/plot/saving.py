@@ -105,8 +105,8 @@ def _write_mp4(path: Path, frames: Iterator[np.ndarray], seconds: np.ndarray, du
         stream = container.add_stream("h264", rate, {"crf": "18"}, pix_fmt="yuv420p", time_base=tick)
         for time, pixels in zip(seconds, frames, strict=True):
             even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]  # as that pixel format needs
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = even.shape[:2]
+            if not (codec := stream.codec_context).is_open:
+                codec.height, codec.width = even.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
             frame.pts, frame.time_base = round(time / tick), tick
             container.mux(stream.encode(frame))
