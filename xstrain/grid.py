@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from xstrain.kernels import interpolate, separable
 
@@ -120,10 +121,10 @@ def level_crossings(level: np.ndarray) -> np.ndarray:
     return np.concatenate(crossings)
 
 
-def as_float32(values: np.ndarray) -> np.ndarray:
+def as_float32(values: ArrayLike) -> np.ndarray:
     """The one array type that kernels are compiled for."""
-    values = np.asarray(values, np.float32, order="C")
-    return values if values.flags.writeable else values.copy()
+    array = np.asarray(values, np.float32, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 @lru_cache(maxsize=256)

@@ -34,13 +34,24 @@ def test_a_masked_slice_is_unmeasured_and_the_others_are_untouched(method):
     lost = anatomy["z"].values[1]
     mask = xr.ones_like(phantom.labels, bool) & (sequence["z"] != lost)
     motion, whole = (
-        sequence.where(mask).strain.track(anatomy, method=method, mask=mask),
-        sequence.strain.track(anatomy, method=method),
+        sequence.where(mask).strain.track(anatomy, method=method, mask=mask, borders=False),
+        sequence.strain.track(anatomy, method=method, borders=False),
     )
     assert whole["measured"].sel(z=lost).any()
     assert not motion["measured"].sel(z=lost).any()
     xr.testing.assert_equal(motion["displacement"].drop_sel(z=lost), whole["displacement"].drop_sel(z=lost))
     assert motion.strain.ahasegments()["circumferential"].notnull().any()
+
+
+def test_a_masked_slice_does_not_hide_the_others_borders():
+    """The networks see a slice beside its neighbours, so the others may change, but only by a part of a pixel."""
+    phantom = simulate("cine", "sax", slices=4, frames=3, coverage="systole")
+    anatomy, sequence = xstrain.anatomy(phantom.labels, **phantom.landmarks), phantom.sequence
+    mask = xr.ones_like(phantom.labels, bool) & (sequence["z"] != anatomy["z"].values[1])
+    motion, whole = sequence.where(mask).strain.track(anatomy, mask=mask), sequence.strain.track(anatomy)
+    pixel = float(sequence["x"][1] - sequence["x"][0])
+    assert abs(motion["displacement"] - whole["displacement"]).where(anatomy["wall"] > 0.5).max() < 0.25 * pixel
+    assert motion["tracing_offset"].count() == 3
 
 
 def test_a_mask_of_nothing_is_refused(phantom, anatomy):

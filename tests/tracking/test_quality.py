@@ -24,11 +24,11 @@ def test_a_torn_wall_is_not_measured_however_well_its_images_match(ripple, measu
     assert measured_share(motion) > 0.99 if measured else measured_share(motion) < 0.5
 
 
-def with_a_bad_frame(beats, spoil):
+def with_a_bad_frame(beats, spoil, **options):
     times = np.arange(14 * beats) / 14
     sequence, anatomy = filmed(lambda points, time: points * (1 + 0.1 * np.sin(np.pi * time) ** 2), times)
     sequence[11] = spoil(np.random.default_rng(0), sequence[11].values)
-    return sequence.strain.track(anatomy, borders=False)
+    return sequence.strain.track(anatomy, borders=False, **options)
 
 
 def test_a_poor_pair_spoils_its_beat_and_not_a_long_loop():
@@ -38,8 +38,11 @@ def test_a_poor_pair_spoils_its_beat_and_not_a_long_loop():
     assert sorted(np.argsort(three["frame_quality"].values)[:2]) == [11, 12]
 
 
-def test_a_pair_that_loses_the_wall_for_good_spoils_a_long_loop_too():
-    assert measured_share(with_a_bad_frame(3, lambda random, frame: random.permuted(frame))) < 0.1
+def test_a_pair_that_loses_the_wall_spoils_a_long_loop_unless_its_beats_start_afresh():
+    chained, afresh = (with_a_bad_frame(3, lambda r, frame: r.permuted(frame), drift=d) for d in (False, "auto"))
+    assert measured_share(chained) < 0.1
+    assert afresh.strain.beats()["used"].values.tolist() == [False, True, True]
+    assert float(afresh.strain.indices()["gcs"]) == pytest.approx(100 * (1 / 1.1 - 1), rel=0.05)
 
 
 @pytest.mark.parametrize(("beats", "expected"), [(0.4, 1), (1, 1), (1.2, 1), (2, 2), (4.2, 4)])

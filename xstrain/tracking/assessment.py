@@ -12,7 +12,7 @@ from xstrain.tracking.region import WallRegion
 from xstrain.tracking.uncertainty import error_sources
 
 if TYPE_CHECKING:
-    from xstrain.tracking.wall import CoarseEstimate, WallTrajectories
+    from xstrain.tracking.wall import WallTrajectories
 
 _TINY = np.float32(1e-6)
 
@@ -37,12 +37,11 @@ def assessed(
     preset: WallPreset,
     faults: ImageFaults,
     trajectories: "WallTrajectories",
-    coarse: "list[CoarseEstimate]",
     steps: list[Step],
     frames: list[int],
 ) -> Assessment:
     """The `steps` led to `frames`. Strains are judged at the most displaced frame."""
-    spline, (path, left, borders) = solver.spline, trajectories
+    spline, (path, coarse, removed, whole_cycle, borders) = solver.spline, trajectories
 
     def strain(coefficients: np.ndarray) -> np.ndarray:
         return region.strain(spline.centres, solver.pose(coefficients)[1:].transpose(2, 0, 1))
@@ -55,8 +54,7 @@ def assessed(
 
     peak = int(np.square(path).sum(axis=1).argmax())
     beats = drift.count_beats(np.array([solver.pose(each)[0].var(axis=1).sum() for each in path]))
-    drift_per_beat = solver.identity() if left is None else left / beats
-    strains = [strain(each) for each in (path[peak], coarse[peak].end, drift_per_beat)]
+    strains = [strain(each) for each in (path[peak], coarse[peak], removed / beats)]
     confidence = sum(step.confidence for step in steps) / len(steps)
     sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)
     pose, drifted = solver.pose(path[peak]), sources[..., -1, 1:]
@@ -69,7 +67,7 @@ def assessed(
         correction = np.average(strain(path[peak] + borders.change[peak]) - strains[0], axis=0, weights=solver.wall)
         deviation = np.hypot((1 - borders.support) * deviation, borders.deviation(correction))
     maps = [spline.tiles.resample(each, region.grid) for each in (scores, np.hypot(deviation, faults.error))]
-    found = Assessment(maps[0], maps[1], of_frames, left is not None, *faults)
+    found = Assessment(maps[0], maps[1], of_frames, whole_cycle, *faults)
     if borders is None:
         return found
     return found._replace(border_weight=borders.weight, tracing_offset=borders.offset, mistraced=borders.mistraced)

@@ -112,7 +112,7 @@ class TrackingPlan:
         from xstrain.segmentation.outlines import outlines
 
         images = sequence.assign_attrs(modality=self.modality.name)
-        images = images if mask is None else images.copy(data=images.variable.where(mask.variable, 0).data)
+        images = images if mask is None else _blacked_out(images, mask)
         found = outlines(images, anatomy, None if isinstance(self.borders, bool) else self.borders)
         return replace(self, borders=False, outlines=found)
 
@@ -125,7 +125,7 @@ class TrackingPlan:
             assert region is not None
             borders = partial(WallTracker.follow_borders, outlines=self.outlines, index=self.slice_index, ring=ring)
             refinements = [] if self.outlines is None else [borders]
-            arrays = pipeline.track_loop(WallTracker(loop, self.method, region), self.drift, refinements)
+            arrays = pipeline.track_loop(WallTracker(loop, self.method, region, self.drift), self.drift, refinements)
         else:
             arrays = pipeline.track_loop(DenseTracker(loop, self.method, grid, region, self.pairs), self.drift)
         if region is None or second is None or not second["wall"].any():
@@ -133,6 +133,15 @@ class TrackingPlan:
         from xstrain.tracking.correction import corrected
 
         return arrays | {"displacement": corrected(loop, arrays["displacement"], region, second)}
+
+
+def _blacked_out(images: xr.DataArray, mask: xr.DataArray) -> xr.DataArray:
+    """Masked pixels as 0. A wholly masked slice repeats the nearest other, or the networks would lose the stack."""
+    shown = images.variable.where(mask.variable, 0)
+    if "z" in mask.dims:
+        kept = np.flatnonzero(mask.any(set(mask.dims) - {"z"}))
+        shown = shown.isel(z=kept[np.abs(np.arange(mask.sizes["z"])[:, None] - kept).argmin(axis=1)])
+    return images.copy(data=shown.data)
 
 
 def _filled(parts: list[xr.Dataset]) -> list[xr.Dataset]:

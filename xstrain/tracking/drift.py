@@ -1,10 +1,11 @@
 """Whether a sequence spans whole heartbeats, and the removal of the drift that then shows.
 
 Small errors add up along a chain of frames. Over whole beats the tissue must return, so what is left after the step
-from the last frame to the first is drift. Removing it from part of a beat would erase real strain.
+from the last frame to the first is drift. Removing it from part of a beat would erase real strain. In a longer
+loop, the same is done at each frame where the heart is back at the reference's phase.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,8 @@ MAX_DRIFT = 2 / 3  # of the largest excursion: whole loops of real cine drift by
 BEAT_TO_BEAT = 0.1  # of the largest excursion: beats differ by this much; atrial contraction is twice as large or more
 PATH_SLACK = 1.5  # times its neighbours that the closing step may be
 IMAGE_SLACK = 1.15  # the same between images, where noise and flow are most of any change
+SEVERAL_BEATS = 24  # frames, below which a loop is not searched for a second beat
+RETURN = 0.3  # of the images' largest change from the reference: how far it must fall and rise again, between beats
 
 
 def without_drift(values: Any, drift: Any, fraction: Any) -> Any:
@@ -23,10 +26,17 @@ def without_drift(values: Any, drift: Any, fraction: Any) -> Any:
     return values - fraction * drift
 
 
-def fractions(times: np.ndarray, reference: int) -> np.ndarray:
-    """The fraction of the loop that lies between the reference and each frame."""
+def fractions(times: np.ndarray, *pinned: int) -> np.ndarray:
+    """The fraction of the loop that lies between each frame and the `pinned` ones, among which there is no drift."""
+    first, last = times[min(pinned)], times[max(pinned)]
     period = times[-1] - times[0] + np.median(np.diff(times))
-    return ((times - times[reference]) / period).astype(np.float32)
+    return ((times - times.clip(first, last)) / (period - (last - first))).astype(np.float32)
+
+
+def same_phase(thumbnails: list[np.ndarray], reference: int) -> frozenset[int]:
+    """The frame of each other beat that is most like the reference. Beats that the loop cuts short have none."""
+    changes = _rms(np.stack(thumbnails) - thumbnails[reference])
+    return frozenset(frame for frame in _troughs(changes) if abs(frame - reference) >= MIN_FRAMES)
 
 
 def returns(paths: np.ndarray) -> bool:
@@ -62,6 +72,20 @@ def count_beats(size: np.ndarray) -> int:
     detrended = size - np.linspace(size[0], size[-1], len(size))
     amplitudes = np.abs(np.fft.rfft(detrended))[1 : len(size) // (2 * MIN_FRAMES) + 1]
     return 1 + int(amplitudes.argmax()) if len(amplitudes) else 1
+
+
+def _troughs(curve: np.ndarray) -> Iterator[int]:
+    """Minima with a prominence of `RETURN`. SciPy's `find_peaks` takes longer to import than a loop does to track."""
+    depth, crest, lowest = RETURN * curve.max(), curve[0], None
+    for index, value in enumerate(curve):
+        if lowest is None:
+            crest = max(crest, value)
+            lowest = index if value < crest - depth else None
+        elif value < curve[lowest]:
+            lowest = index
+        elif value > curve[lowest] + depth:
+            yield lowest
+            crest, lowest = value, None
 
 
 def _rms(vectors: np.ndarray) -> np.ndarray:

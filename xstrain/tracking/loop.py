@@ -12,7 +12,7 @@ from xstrain.schedule import Schedule
 from xstrain.schema import ModalitySpec
 from xstrain.tracking import drift
 
-THUMBNAIL = 4.0  # mm between the pixels that tell whether a cine comes back to its start
+THUMBNAIL = 4.0  # mm between the pixels that tell whether a loop comes back to its start
 MIN_ISOTROPY = 0.3  # the weaker direction's gradient energy over the stronger's: 0.1 for lines, and over 0.7 for a grid
 SURVEYED = {2: 24, 3: 6}  # slices or volumes that stand for the sequence in what does not move; a bound on memory
 _GOLDEN = (5**0.5 - 1) / 2
@@ -78,8 +78,18 @@ class ImageLoop:
             return True
         if not self.modality.repeats_each_beat:
             return setting
-        run, grid = self.schedule, self.schedule.share(self.grid)
-        return run.call(drift.from_images, [run.call(_thumbnail, grid, frame) for frame in self.frames])
+        return self.schedule.call(drift.from_images, self._thumbnails)
+
+    def beat_starts(self, setting: drift.Drift) -> Any:
+        """As a result of the schedule: the frames of a 2-D loop's other beats that are at the reference's phase."""
+        if setting is False or self.modality.tags or self.grid.ndim != 2 or len(self) < drift.SEVERAL_BEATS:
+            return frozenset()
+        return self.schedule.call(drift.same_phase, self._thumbnails, self.reference)
+
+    @cached_property
+    def _thumbnails(self) -> list[Any]:
+        grid = self.schedule.share(self.grid)
+        return [self.schedule.call(_thumbnail, grid, frame) for frame in self.frames]
 
     def pairs(self, stride: int = 1) -> list[tuple[int, int]]:
         """Pairs that lead away from the reference: to each frame, from the last that is whole strides from it."""

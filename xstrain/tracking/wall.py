@@ -1,7 +1,8 @@
 """Track the wall with a spline that deforms with it.
 
 A sequential pass at the coarse pyramid levels finds roughly where the wall is in each frame. Every pair of frames is
-then refined independently at the fine levels, and the steps are composed.
+then refined independently at the fine levels, and the steps are composed. Each further beat starts afresh, from a
+direct registration to the reference frame, so that no beat inherits another's drift.
 """
 
 from dataclasses import replace
@@ -24,6 +25,7 @@ from xstrain.tracking.image_faults import image_faults
 from xstrain.tracking.loop import ImageLoop, checked
 from xstrain.tracking.pipeline import Arrays
 from xstrain.tracking.presets import WallPreset
+from xstrain.tracking.quality import LOST_PAIR
 from xstrain.tracking.region import WallRegion
 from xstrain.tracking.transmural import IncompressibleLayers
 
@@ -41,20 +43,28 @@ class CoarseEstimate(NamedTuple):
     end: np.ndarray
     seconds: float
     exposure: Exposure | None = None
+    restart: np.ndarray | None = None  # where a beat starts: the coefficients that the reference frame gives directly
+
+    @property
+    def start(self) -> np.ndarray:
+        """The coefficients from which the next step is taken."""
+        return self.end if self.restart is None else self.restart
 
 
 class WallTrajectories(NamedTuple):
-    """The spline's coefficients (time, unknown), the drift (unknown) removed from them, and the borders' fit."""
+    """The spline's coefficients (time, unknown), and what went into them."""
 
     coefficients: np.ndarray
-    drift: np.ndarray | None = None
+    coarse: np.ndarray  # the same from the coarse levels alone
+    drift: np.ndarray  # (unknown): all that was removed
+    whole_cycle: bool = False
     borders: BorderFit | None = None
 
 
 class WallTracker:
     """The `Tracker` of the wall method. `solver`, `steps` and the trajectories are results of the loop's schedule."""
 
-    def __init__(self, loop: ImageLoop, preset: WallPreset, region: WallRegion) -> None:
+    def __init__(self, loop: ImageLoop, preset: WallPreset, region: WallRegion, drift: Drift = "auto") -> None:
         run = loop.schedule
         self.loop, self.preset, self.region = loop, preset, region
         self._preset, self._region, grid = run.share(preset), run.share(region), run.share(loop.grid)
@@ -63,7 +73,7 @@ class WallTracker:
         self.solver = run.call(_solver, self._region, self._preset, metric, grid, loop.view, sample)
         self._pyramid = run.call(_pyramid, self._preset, metric, grid, loop.view)
         self.pairs = loop.pairs(1 + round(np.ptp(loop.grid.spacing) * preset.frames_per_thickness))
-        self._faults = image_faults(loop, region)
+        self._faults, self._starts = image_faults(loop, region), loop.beat_starts(drift)
         self.steps: list[Any] = []  # a `Step` for each of the pairs
 
     def compose(self) -> Any:
@@ -75,30 +85,33 @@ class WallTracker:
             for a, b in chain[first : first + BATCH]:
                 images[b] = run.call(_images, self._pyramid, loop.frames[b], b, *earlier)
                 seconds = loop.times[b] - loop.times[a]
-                coarse[b] = run.call(_coarse, solver, images[a], images[b], coarse[a], seconds, self.preset.restarts)
+                found = run.call(_coarse, solver, images[a], images[b], coarse[a], seconds, self.preset.restarts)
+                direct = solver, images[loop.reference], images[b], self.preset.restarts
+                coarse[b] = run.call(_restarted, found, b, self._starts, *direct)
             pairs = self.pairs[first : first + BATCH]
             tasks = [(solver, images[a], images[b], coarse[a], coarse[b], abs(b - a) == 1) for a, b in pairs]
             threaded = self.preset.levels[-1].cells > FEW_CELLS
             self.steps += run.map(_fine, tasks) if threaded else [run.call(_fine, *task) for task in tasks]
             needed = {0, len(loop) - 1, loop.reference, b, *(a for a, _ in self.pairs[first + BATCH :][:1])}
             images = {frame: images[frame] for frame in needed & images.keys()}
-        self._coarse, self._ends = [coarse[frame] for frame in range(len(loop))], [images[len(loop) - 1], images[0]]
-        return run.call(_composed, solver, self.pairs, self._coarse, self.steps)
+        self._ends = [images[len(loop) - 1], images[0]]
+        return run.call(_composed, solver, self.pairs, [coarse[n] for n in range(len(loop))], self.steps, loop.times)
 
     def remove_drift(self, trajectories: Any, setting: Drift) -> Any:
-        run, fractions = self.loop.schedule, drift.fractions(self.loop.times, self.loop.reference)
+        loop, run = self.loop, self.loop.schedule
+        fractions = run.call(_fractions, loop.times, loop.reference, self._starts)
         return run.call(_closed, self.solver, trajectories, self.steps, self._ends, setting, fractions)
 
     def follow_borders(self, trajectories: Any, outlines: Any, index: int, ring: bool) -> Any:
         """A `Refinement`, once it is given the `segmentation.outlines` of a sequence, and this slice's index in it."""
         loop, run = self.loop, self.loop.schedule
         term, seen = run.call(TERMS[loop.modality.name, ring].despite, self._faults), run.split(outlines)[0]
-        tracked = self.solver, self._region, trajectories, self._coarse
+        tracked = self.solver, self._region, trajectories
         return run.call(_bordered, term, *tracked, seen, index, ring, loop.reference, loop.scale)
 
     def assess(self, trajectories: Any) -> Arrays:
         run, space = self.loop.schedule, self.region.grid.shape
-        tracked = trajectories, self._coarse, self.steps, [b for _, b in self.pairs]
+        tracked = trajectories, self.steps, [b for _, b in self.pairs]
         found = run.call(assessed, self.solver, self._region, self._preset, self._faults, *tracked)
         shapes = {"quality": space, "uncertainty": (*space, len(space)), "frame_quality": (len(self.loop),)}
         return {
@@ -153,11 +166,26 @@ def _coarse(
 ) -> CoarseEstimate:
     step, exposure = last.step * np.float32(MOMENTUM * min(seconds / last.seconds, 4)), None
     for number in range(restarts + 1):
-        guess, fit = step, solver.register(fixed, moving, last.end, step, solver.coarse, exposure=exposure)
+        guess, fit = step, solver.register(fixed, moving, last.start, step, solver.coarse, exposure=exposure)
         step, exposure = fit.coefficients, fit.exposure
         if number == restarts or solver.distance(step - guess, fit.support) < CONVERGED:
             break
-    return CoarseEstimate(step, last.end + step, seconds, exposure)
+    return CoarseEstimate(step, last.start + step, seconds, exposure)
+
+
+def _restarted(
+    found: CoarseEstimate,
+    frame: int,
+    starts: frozenset[int],
+    solver: WallRegistration,
+    reference: list[LevelImage],
+    moving: list[LevelImage],
+    restarts: int,
+) -> CoarseEstimate:
+    if frame not in starts:
+        return found
+    rough = _coarse(solver, reference, moving, rest := _at_rest(solver), found.seconds, restarts)
+    return found._replace(restart=_fine(solver, reference, moving, rest, rough, neighbours=True).coefficients)
 
 
 def _fine(
@@ -169,16 +197,38 @@ def _fine(
     neighbours: bool,
 ) -> Step:
     exposure = last.exposure if neighbours else None
-    return solver.register(fixed, moving, first.end, last.end - first.end, solver.fine, exposure=exposure)
+    return solver.register(fixed, moving, first.start, last.end - first.start, solver.fine, exposure=exposure)
 
 
 def _composed(
-    solver: WallRegistration, pairs: list[tuple[int, int]], coarse: list[CoarseEstimate], steps: list[Step]
+    solver: WallRegistration,
+    pairs: list[tuple[int, int]],
+    coarse: list[CoarseEstimate],
+    steps: list[Step],
+    times: np.ndarray,
 ) -> WallTrajectories:
-    path = np.zeros((len(coarse), solver.spline.unknowns), np.float32)
+    """Chain the steps. Where a beat starts afresh, the one before it loses the drift that then shows.
+
+    That drift grew with time, unless some pairs lost the wall. Spread over a whole beat, theirs would pass for strain.
+    """
+    matches = np.array([solver.wall @ step.support for step in steps])
+    lost = np.isin(range(len(times)), np.array(pairs)[matches < LOST_PAIR * np.median(matches), 1])
+    paths = np.array([[estimate.end for estimate in coarse]] * 2)  # the second stays that of the coarse levels
+    reference, total = pairs[0][0], solver.identity()
     for (a, b), step in zip(pairs, steps, strict=True):
-        path[b] = solver.compose(path[a], coarse[a].end, step.coefficients)
-    return WallTrajectories(path)
+        if a == reference or coarse[a].restart is not None:
+            first = a
+        paths[0, b] = solver.compose(paths[0, a], coarse[a].start, step.coefficients)
+        if (restart := coarse[b].restart) is not None:
+            beat, left = np.arange(b, first, a - b)[::-1], paths[:, b] - restart
+            grown = lost[beat].cumsum() if lost[beat].any() else times[beat] - times[first]
+            paths[:, beat] = drift.without_drift(paths[:, beat], left[:, None], grown[:, None] / grown[-1])
+            total += (b - a) * left[0] * (not lost[beat].any())
+    return WallTrajectories(paths[0], paths[1], total)
+
+
+def _fractions(times: np.ndarray, reference: int, starts: frozenset[int]) -> np.ndarray:
+    return drift.fractions(times, reference, *starts)
 
 
 def _closed(
@@ -212,7 +262,8 @@ def _closed(
     share = min(float(solver.wall @ closing.support / (solver.wall @ usual + _TINY)), 1) ** 2 if returns else 1
     neighbours = (path[1] - path[0] + path[-1] - path[-2]) / 2
     left = path[-1] + share * closing.coefficients + (1 - share) * neighbours - path[0]
-    return WallTrajectories(drift.without_drift(path, left, fractions[:, None]), left)
+    path = drift.without_drift(path, left, fractions[:, None])
+    return WallTrajectories(path, trajectories.coarse, trajectories.drift + left, whole_cycle=True)
 
 
 @serial_blas()
@@ -221,7 +272,6 @@ def _bordered(
     solver: WallRegistration,
     region: WallRegion,
     trajectories: WallTrajectories,
-    coarse: list[CoarseEstimate],
     outlines: Any,
     index: int,
     ring: bool,
@@ -231,14 +281,13 @@ def _bordered(
     if outlines is None:
         return trajectories
     path, border = trajectories.coefficients, BorderPoints.of(region, ring)
-    revisions = path - [estimate.end for estimate in coarse]
-    fit = fit_borders(term, solver, border, path, revisions, outlines[index], reference, scale)
+    fit = fit_borders(term, solver, border, path, path - trajectories.coarse, outlines[index], reference, scale)
     return trajectories._replace(borders=fit)
 
 
 @serial_blas()
 def _extended(solver: WallRegistration, trajectories: WallTrajectories) -> np.ndarray:
-    path, _, borders = trajectories
+    path, borders = trajectories.coefficients, trajectories.borders
     return solver.extended(path if borders is None else path + borders.change)
 
 
