@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 import xstrain
-from xstrain.exam.settings import SETTINGS, TRACINGS, for_step, parsed
+from xstrain.exam.settings import SETTINGS, TRACINGS, parsed
 from xstrain.io.atomic import drafts
 from xstrain.release import VERSION
 
@@ -59,7 +59,7 @@ def _exam(given: argparse.Namespace, settings: Settings) -> int:
     else:
         title, source = "Strain report", {name: getattr(given, name) for name in ("sequence", *TRACINGS)} | settings
     exam = xstrain.analyse(source, views=dict(map(_view_choice, given.use)))
-    print(f"{title}\n\n{printout(exam)}\n", flush=True)
+    print(f"{title}\n\n{printout(exam, files=True)}\n", flush=True)
     if given.csv:
         row = pd.DataFrame([{name: value.item() for name, value in exam.to_dataset().items()}])
         row.attrs["layer"] = exam.attrs["layer"]
@@ -91,7 +91,7 @@ def _phantom(heart: str, settings: Settings) -> tuple[str, dict[str, Any]]:
 
 
 def _cohort(given: argparse.Namespace, settings: Settings) -> int:
-    from xstrain.cohort.subjects import by_subject
+    from xstrain.cohort.subjects import FROM_FOLDER, by_subject
 
     _check_exports(given, given.subjects, given.covariates_from, given.key)
     subjects = xstrain.cohort.read_subjects(given.subjects, given.encoding)
@@ -107,7 +107,7 @@ def _cohort(given: argparse.Namespace, settings: Settings) -> int:
             **settings,
         )
     print(_counts(table))
-    if subjects.attrs.get("from_folder") and not given.keep_names:
+    if FROM_FOLDER in subjects and not given.keep_names:
         from xstrain.cohort.pseudonyms import key_path
 
         print(f"The key to the pseudonyms is {key_path(given.key, given.store)}. Keep it, and do not share it.")
@@ -126,10 +126,13 @@ def _counts(table: pd.DataFrame) -> str:
 
 
 def _review(given: argparse.Namespace, settings: Settings) -> int:
+    from xstrain.cohort.job import NAMING
+
     sheet = given.sheet and _writable(given.sheet, ".html", given.overwrite)
     _check_exports(given, given.subjects, given.key)
     subjects = xstrain.cohort.read_subjects(given.subjects, given.encoding)
-    review = xstrain.cohort.Review(subjects, given.store, key=given.key, **({} if given.retrace else settings))
+    of_run = {name: value for name, value in settings.items() if name in NAMING or not given.retrace}
+    review = xstrain.cohort.Review(subjects, given.store, key=given.key, **of_run)
     named = [*given.accept, *given.reject, *given.reset, *(given.retrace or [])[:1]]
     if unknown := sorted(set(named) - set(review.queue().index)):
         raise ValueError(f"There is no subject {unknown[0]!r} in {given.store}. Use the IDs of its table.")
@@ -140,7 +143,8 @@ def _review(given: argparse.Namespace, settings: Settings) -> int:
             decide(subject, given.comment)
     if given.retrace:
         subject, labels = given.retrace
-        _retrace(review, subject, labels, settings, given.comment)
+        anatomy = review.read_tracing(subject, labels, **settings)
+        review.retrace(subject, anatomy, series=settings.get("series"), comment=given.comment)
     queue = review.queue()
     shown = (
         queue.head(SHOWN_SUBJECTS)
@@ -151,17 +155,8 @@ def _review(given: argparse.Namespace, settings: Settings) -> int:
     print(f"{queue['review'].isin(['', 'outdated']).sum()} of {len(queue)} subjects await review")
     if sheet:
         print(f"Contact sheet: {review.contact_sheet(sheet, limit=given.limit, overwrite=given.overwrite)}")
-    _export(given, queue.sort_index())
+    _export(given, xstrain.cohort.table(given.store))
     return 0
-
-
-def _retrace(review: "xstrain.cohort.Review", subject: str, labels: str, settings: Settings, comment: str) -> None:
-    if "view" not in settings:
-        raise ValueError("--retrace needs the tracing's --view, and its --frame unless that is 0.")
-    series = settings.get("series")
-    images = review.images(subject, settings["view"] if series is None else series)
-    drawn = xstrain.open_labels(labels, images, frame=settings.get("frame"), series=settings.get("labels_series"))
-    review.retrace(subject, xstrain.anatomy(drawn, **for_step(settings, "anatomy")), series=series, comment=comment)
 
 
 def _check_exports(given: argparse.Namespace, *inputs: Any) -> None:

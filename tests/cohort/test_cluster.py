@@ -49,21 +49,21 @@ def test_killing_a_worker_changes_nothing(subjects, unbroken, tmp_path, monkeypa
 
 
 def test_a_subject_that_kills_its_workers_fails_alone(subjects, tmp_path):
-    """The fault waits, since dask does not replace a worker that dies before its start has been confirmed."""
+    """It kills one worker in company and one alone. A third is left, whether or not dask replaces those."""
     poison = tmp_path / "poison.py"
     poison.write_text(
-        "import os, time\nfrom xstrain.cohort.job import Job\n"
-        "def call(job):\n    if job.subject == '001':\n        time.sleep(3)\n        os._exit(1)\n"
+        "import os\nfrom xstrain.cohort.job import Job\n"
+        "def call(job):\n    if job.subject == '001':\n        os._exit(1)\n"
         "    return job.fail(ValueError('spared'))\n"
         "Job.__call__ = call\n"
     )
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        Client(n_workers=1, threads_per_worker=1, preload=[str(poison)], **QUIET) as fragile,
+        Client(n_workers=3, threads_per_worker=1, preload=[str(poison)], **QUIET) as fragile,
         pytest.warns(UserWarning, match="failed"),
     ):
-        errors = run_on(fragile, subjects[:3], tmp_path / "study.zarr")["error"]
-    assert ["died" in error for error in errors] == [False, True, False]
+        errors = run_on(fragile, subjects, tmp_path / "study.zarr")["error"]
+    assert ["died" in error for error in errors] == [False, True, False, False, False, False]
 
 
 def test_local_workers_keep_no_profile():

@@ -76,7 +76,10 @@ def test_a_run_without_its_key_or_its_drive_changes_nothing(measured, root):
 def test_names_are_stored_if_asked_for(measured, tmp_path):
     listed = cohort.read_subjects(measured / "patients").loc[[NAMES[0]]]
     assert list(cohort.run(listed, tmp_path / "named.zarr", keep_names=True).index) == [NAMES[0]]
-    assert list(cohort.run(listed, tmp_path / "hidden.zarr").index) == ["subject-0001"]
+    with pytest.raises(ValueError, match="own names"):
+        cohort.run(listed, tmp_path / "named.zarr")
+    joined = listed.join(pd.DataFrame({"age": 61}, listed.index))
+    assert list(cohort.run(joined, tmp_path / "hidden.zarr", covariates="age").index) == ["subject-0001"]
 
 
 def test_a_view_that_was_not_found_can_be_traced_in_review(tmp_path):
@@ -86,7 +89,8 @@ def test_a_view_that_was_not_found_can_be_traced_in_review(tmp_path):
         cohort.run(patients, store)
     review = cohort.Review(patients, store)
     labels = xstrain.open_labels(phantom.labels.values, review.images(subject, 0))
-    review.retrace(subject, xstrain.anatomy(labels, view="sax"), series=0)
+    review.retrace(subject, xstrain.anatomy(labels, view="sax"), series="clip0")
+    assert not any(b"clip0" in path.read_bytes() for path in store.rglob("*.zip"))
     table = cohort.run(patients, store)
     assert (table.attrs["reused"], table.loc[subject, "review"]) == (1, "retraced")
     assert table.loc[subject, "gcs"] == pytest.approx(float(phantom.motion.strain.indices()["gcs"]), abs=3)

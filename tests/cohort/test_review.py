@@ -9,6 +9,7 @@ from studies import SETTINGS, command, contents, thinned, write_cohort, write_ex
 import xstrain
 from xstrain import cohort
 from xstrain.cli import main
+from xstrain.phantom import Heart, simulate
 
 
 @pytest.fixture
@@ -83,6 +84,49 @@ def test_a_retraced_exam_is_measured_again_and_stays_so_when_its_files_move(tmp_
         other = cohort.run(moved, store, **SETTINGS).loc["000"]
     assert other["review"] == "outdated"
     assert "made on other images" in other["warnings"]
+    cohort.Review(moved, store).accept("000")
+    assert cohort.table(store).loc["000", "review"] == "accepted"
+
+
+def test_a_tracing_is_neither_lost_without_its_files_nor_applied_at_another_spacing(tmp_path):
+    subjects, store = write_cohort(tmp_path, 1), tmp_path / "study.zarr"
+    cohort.run(subjects, store, **SETTINGS)
+    review = cohort.Review(subjects, store)
+    review.retrace("000", thinner(review, "000", subjects["labels"][0]))
+    kept = contents(store)
+    with pytest.raises(ValueError, match="cannot be read"):
+        cohort.Review(subjects.assign(sequence="unmounted.nii"), store).reset("000")
+    with pytest.raises(ValueError, match="takes layer from the store"):
+        cohort.Review(subjects, store, layer="midwall")
+    assert contents(store) == kept
+    with pytest.warns(UserWarning, match="have warnings"):
+        assert "other images" in cohort.run(subjects, store, spacing=2.7, **SETTINGS).loc["000", "warnings"]
+
+
+def test_a_tracings_frame_counts_the_stored_frames_of_a_reversed_loop(subjects, tmp_path):
+    subjects[:1].to_csv(table := tmp_path / "subjects.csv", index=False)
+    before = cohort.run(table, store := tmp_path / "study.zarr", reverse=True, **SETTINGS).loc["000", "gls"]
+    tracing = ["--retrace", "000", subjects["labels"][0], "--view", "a4c", "--mirrored", "no", "--frame", "0"]
+    assert main(["review", str(table), str(store), *tracing]) == 0
+    assert cohort.table(store).loc["000", "gls"] == pytest.approx(before, abs=1e-3)
+
+
+def test_a_subject_whose_setting_cannot_be_read_can_be_rejected(subjects, tmp_path):
+    with pytest.warns(UserWarning, match="failed"):
+        cohort.run(listed := subjects[:1].assign(frame="first"), tmp_path / "study.zarr", **SETTINGS)
+    cohort.Review(listed, tmp_path / "study.zarr").reject("000")
+    assert list(cohort.table(tmp_path / "study.zarr")["status"]) == ["rejected"]
+
+
+def test_an_atrium_alone_stays_out_of_the_ventricles_columns(tmp_path):
+    phantom = simulate("cine", "a4c", Heart(all_chambers=True), frames=8, spacing=1.5)
+    for name, part in {"sequence": phantom.sequence, "labels": phantom.tracing("la")}.items():
+        xstrain.io.save(part, tmp_path / f"{name}.zarr")
+    listed = pd.DataFrame([{name: tmp_path / f"{name}.zarr" for name in ("sequence", "labels")}]).assign(subject="a")
+    row = cohort.run(listed, tmp_path / "study.zarr", view="a4c", chamber="la").loc["a"]
+    assert row["lasr"] > 10
+    assert row[["gls", "grs"]].isna().all()
+    assert float(cohort.Review(listed, tmp_path / "study.zarr").exam("a")["lasr"]) == pytest.approx(row["lasr"])
 
 
 def test_a_viewers_corrections_are_kept_and_can_be_undone(subjects, store):

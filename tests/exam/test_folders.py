@@ -8,7 +8,10 @@ from studies import thinned, write_patient
 
 import xstrain
 from xstrain.cli import main
+from xstrain.cohort.tracings import wall_of
+from xstrain.measures.limits import possible
 from xstrain.phantom import simulate
+from xstrain.segmentation.networks import Model
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +39,14 @@ def test_a_folder_gives_the_true_strain_and_says_what_it_left_out(patient, exam)
     assert "cannot be read" in exam["left_out"].item()
     assert "Doe" not in str([(node.attrs, node.to_dataset().variables) for node in exam.subtree])
     assert "CAMUS" in exam.strain.methods()
+
+
+def test_an_exam_prints_as_its_tables_without_file_names(exam):
+    assert f"{float(exam['gls']):.1f}" in str(exam)
+    assert "cannot be read" in repr(exam)
+    assert "Doe" not in repr(exam)
+    assert len(repr(exam).splitlines()) < 80
+    assert all("Group: /" in repr(part) for part in (exam["a4c"], exam.drop_nodes("a2c")))
 
 
 def test_the_users_choices_come_first(patient, exam):
@@ -103,6 +114,24 @@ def test_a_stacks_volumes_follow_a_retraced_slice(stack, edit):
     assert int((after[1, 4] == 1).sum()) == pytest.approx(int((before[1, 4] == 1).sum()) * (edit != "erased"), rel=0.15)
 
 
+def test_a_retraced_slice_leaves_the_others_labels_when_end_systole_comes_first(stack):
+    sequence = stack[0].sequence
+    exam = xstrain.analyse(sequence.copy(data=np.roll(sequence.values, -3, axis=0)))
+    before, wall = exam.strain.labels("sax"), wall_of(exam.strain.motions()["sax"]).copy(deep=True)
+    assert (before[0] == 1).sum() < (before[1] == 1).sum()
+    wall["wall"][4, : wall.sizes["y"] // 2] *= wall["wall"][4, : wall.sizes["y"] // 2] > 0.99
+    changed = (exam.strain.retrace(wall).strain.labels("sax") != before).any(["time", "y", "x"])
+    assert before["z"][changed].values.tolist() == [float(wall["z"][4])]
+
+
+def test_a_retraced_wall_is_tracked_with_the_users_own_networks(tmp_path, monkeypatch):
+    phantom, asked = simulate("echo", "a4c", frames=8, spacing=0.8), []
+    monkeypatch.setattr(Model, "at", lambda folder: asked.append(folder) or Model())
+    exam = xstrain.analyse(phantom.sequence, labels=phantom.labels, view="a4c", model=tmp_path)
+    exam.strain.retrace(xstrain.anatomy(thinned(phantom.labels), view="a4c"))
+    assert asked == [str(tmp_path)] * 2
+
+
 def test_a_stacks_volumes_follow_its_end_systole(stack):
     phantom, exam = stack
     cavities = [int((phantom.labels_at(frame) == 1).sum()) for frame in (0, phantom.end_systolic_frame)]
@@ -117,3 +146,10 @@ def test_tags_are_measured_when_chosen_and_take_their_wall_from_the_cine():
     chosen = xstrain.analyse([tagged.sequence, cine.sequence], views={"sax": 0})
     assert chosen.attrs["modality"] == "tagged"
     assert float(chosen["gcs"]) == pytest.approx(float(tagged.motion.strain.indices()["gcs"]), abs=3)
+
+
+def test_a_right_ventricle_that_does_not_empty_costs_the_left_nothing():
+    row = {"ejection_fraction": 55.0, "stroke_volume": 60.0, "rv_ejection_fraction": -5.0}
+    kept, (note,) = possible(row, {})
+    assert kept == pytest.approx(row | {"rv_ejection_fraction": np.nan}, nan_ok=True)
+    assert "right ventricle" in note

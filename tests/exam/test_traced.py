@@ -8,7 +8,7 @@ import xarray as xr
 from studies import thinned
 
 import xstrain
-from xstrain.phantom import simulate
+from xstrain.phantom import Heart, simulate
 
 VIEWS = ("a4c", "a2c", "a3c")
 
@@ -69,6 +69,26 @@ def test_a_correction_changes_one_view_and_leaves_the_old_exam(phantoms, exam):
     fewer = exam.strain.remeasure("a4c", exclude={3, 9})
     assert float(fewer["gls_a4c"]) == pytest.approx(float(exam["a4c"].strain.indices(exclude=[3, 9])["gls"]), abs=1e-3)
     xr.testing.assert_equal(fewer.strain.remeasure("a4c", exclude=None).to_dataset(), exam.to_dataset())
+
+
+def test_a_chosen_end_systole_is_that_of_the_curves_and_the_contact_sheet(phantoms, exam, tmp_path):
+    early = exam.strain.remeasure("a4c", end_systole=phantoms["a4c"].times[2])
+    assert float(early.strain.curves("a4c").strain.indices()["gls"]) == pytest.approx(float(early["gls_a4c"]), abs=0.05)
+    sheets = [xstrain.plot.contact_sheet(tmp_path / f"{n}.html", [("s", {}, e)]) for n, e in enumerate((exam, early))]
+    assert sheets[0].read_bytes() != sheets[1].read_bytes()
+    assert "GLS" in xstrain.plot.report(tmp_path / "report.html", early).read_text("utf-8")
+
+
+def test_an_atrium_counts_from_its_ventricles_end_diastole():
+    phantom = simulate("cine", "a4c", Heart(all_chambers=True), frames=12, spacing=1.5)
+    atrium = {"sequence": phantom.sequence, "labels": phantom.tracing("la"), "view": "a4c", "chamber": "la"}
+    exam = xstrain.analyse([atrium, traced(phantom)])
+    later = exam.strain.remeasure("a4c", end_diastole=phantom.times[1])
+    length = 1 + exam.strain.motions()["a4c la"].strain.global_strain()["longitudinal"].values / 100
+    for each, start in ((exam, 0), (later, 1)):
+        assert float(each["lasr"]) == pytest.approx(100 * (length.max() / length[start] - 1), abs=0.3)
+    assert float(later["la_maximum_volume"]) == pytest.approx(float(exam["la_maximum_volume"]), rel=1e-3)
+    assert float(later["la_minimum_volume"]) > float(exam["la_minimum_volume"])
 
 
 def test_an_exam_survives_pickling_and_zarr(exam, tmp_path):

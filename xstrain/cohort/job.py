@@ -41,7 +41,7 @@ class Job:
         """Bring the subject up to date. Only the store's faults raise."""
         review = self.study.record(self.subject, REVIEWS) or {}
         try:
-            keys = self._keys(review)
+            keys = self.keys(review)
         except Exception as error:
             return self.fail(error)
         if key := next((key for key in keys if exists(self.study.file(self.subject, key))), None):
@@ -66,7 +66,7 @@ class Job:
 
     def replace(self, exam: xr.DataTree, warned: list[str]) -> None:
         """Store an exam that has just been corrected, as the next run would have measured it."""
-        self._store(exam, warned, self._keys(self.study.record(self.subject, REVIEWS) or {})[-1])
+        self._store(exam, warned, self.keys(self.study.record(self.subject, REVIEWS) or {})[-1])
 
     def fail(self, error: BaseException) -> Outcome:
         """Record the cause. Files that are out of reach, as on an unmounted drive, never undo a finished subject."""
@@ -79,8 +79,21 @@ class Job:
         self.study.note(record)
         return Outcome("failed", self.subject, cause)
 
-    def _keys(self, review: Record) -> list[str]:
-        """The names of the results that would do, the last being the one to write."""
+    def row(self, exam: xr.DataTree) -> dict[Any, xr.Variable]:
+        """The patient's row. A lone series adds its peaks, rates and twist.
+
+        If it was given with a tracing, it also fills what gaps it can, such as `grs` from an apical view. But an
+        atrium or a free wall has indices of its own, and stays out of the left ventricle's.
+        """
+        row = dict(exam.to_dataset().variables)
+        if len(xstrain.exam.series(exam)) > 1:
+            return row
+        own = xstrain.exam.view_indices(exam, next(iter(xstrain.exam.choices(exam)))).data_vars.variables
+        fills = "labels" in self.rows[0] and not own.keys() & {"lasr", "rvfwls"}
+        return row | {name: value for name, value in own.items() if name not in row or (fills and row[name].isnull())}
+
+    def keys(self, review: Record) -> list[str]:
+        """The names of the results that would do, the last being the one to write. It raises if a file is missing."""
         entries = [read_row(row) for row in self.rows]
         if not all("sequence" in entry for entry in entries):
             raise ValueError("The table gives no sequence file.")
@@ -90,7 +103,7 @@ class Job:
 
     def _store(self, exam: xr.DataTree, warned: list[str], key: str) -> None:
         motions = xstrain.exam.motions(exam)
-        row = _row(exam)
+        row = self.row(exam)
         record = self._record(
             status="done",
             result=key,
@@ -134,16 +147,6 @@ class Job:
 def group_of(kind: str, name: str) -> str:
     """A group of a result's file, such as `segments_a4c_la`."""
     return f"{kind} {name}".replace(" ", "_")
-
-
-def _row(exam: xr.DataTree) -> dict[Any, xr.Variable]:
-    """The patient's row. A lone series adds its peaks, rates and twist, and a traced one fills any gap it can."""
-    row = dict(exam.to_dataset().variables)
-    if len(xstrain.exam.series(exam)) > 1:
-        return row
-    own = xstrain.exam.view_indices(exam, next(iter(xstrain.exam.choices(exam)))).data_vars.variables
-    gaps = {name for name, value in row.items() if value.isnull()} if row["confidence"].isnull() else set()
-    return row | {name: value for name, value in own.items() if name not in row or name in gaps}
 
 
 def _unnamed(name: str, value: Any) -> Any:

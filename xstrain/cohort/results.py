@@ -194,7 +194,7 @@ def as_table(records: list[Record]) -> pd.DataFrame:
     covariates = values("covariates").rename(columns=lambda name: f"{name}_covariate" if name in taken else name)
     found = pd.concat([ours[0], covariates, *ours[1:]], axis=1)
     found.attrs["units"] = {name: unit for record in records for name, unit in record.get("units", {}).items()}
-    if len(layers := {record["settings"].get("layer", "wall") for record in records if "indices" in record}) == 1:
+    if len(layers := {record["settings"].get("layer", "wall") for record in records if "result" in record}) == 1:
         found.attrs["layer"] = layers.pop()
     return found
 
@@ -232,9 +232,9 @@ def _verdict(record: Record, review: Record) -> str:
     verdict = review.get("verdict", "")
     if verdict in ("", "rejected"):
         return verdict
-    if review["numbers"] != numbers(record) or STALE in record.get("warnings", ""):
+    if review["numbers"] != numbers(record):
         return "outdated"
-    return "retraced" if review.get("corrections") else verdict
+    return "retraced" if review.get("corrections") and STALE not in record.get("warnings", "") else verdict
 
 
 def _results(study: Study, kind: str, subject: str, view: str | None) -> dict[str, xr.Dataset]:

@@ -17,9 +17,10 @@ from xstrain.cohort.subjects import read_subjects, rows
 from xstrain.cohort.tracings import Correction
 from xstrain.exam import sources
 from xstrain.exam.frames import frame_order, reordered
-from xstrain.exam.settings import SETTINGS, shared_settings
-from xstrain.exam.tree import retraced_names
-from xstrain.exam.view import name_of
+from xstrain.exam.settings import SETTINGS, parsed, shared_settings
+from xstrain.exam.sources import Candidate
+from xstrain.exam.tree import origin, retraced_names
+from xstrain.exam.view import name_of, read_tracing
 from xstrain.io.places import Location
 from xstrain.schema import VIEWS, is_anatomy
 
@@ -58,6 +59,8 @@ class Review:
         storage_options: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
+        if others := sorted(settings.keys() - NAMING):
+            raise ValueError(f"A review takes {others[0]} from the store. To change it, run the cohort again.")
         self._study, table = Study.open(store, storage_options), read_subjects(subjects)
         if self._study.roster().get("pseudonyms"):
             path, known = pseudonyms.key_path(key, self._study.root), self._study.roster()["pseudonyms"]
@@ -72,13 +75,10 @@ class Review:
 
     def exam(self, subject: str) -> xr.DataTree:
         """A subject's exam with its stored corrections, as `analyse` gives it. It raises ValueError if it failed."""
-        record = self._record(subject)
-        try:
-            exam, _ = self._job(subject).analysed(self._corrections(subject))
-        except OSError as error:
-            raise ValueError(f"The files of {subject!r} cannot be read: {error}") from error
-        stored = record.get("indices", {})
-        seen, kept = np.array([[float(exam[name]), stored.get(name)] for name in HEADLINES], float).T
+        record, job = self._record(subject), self._job(subject)
+        exam, _ = job.analysed(self._corrections(subject))
+        row, stored = job.row(exam), record.get("indices", {})
+        seen, kept = np.array([[float(row[name]), stored.get(name)] for name in HEADLINES], float).T
         if record["status"] == "done" and not np.allclose(seen, kept, 0, SAME_WITHIN, equal_nan=True):
             raise ValueError(
                 f"The exam of {subject!r} no longer gives the numbers in the store: its files, its settings or "
@@ -90,8 +90,30 @@ class Review:
         """The sequence to trace on: that of a view such as `"a4c"`, or any series by its row in `list_series`."""
         if which in VIEWS:
             return xstrain.exam.images(self.exam(subject), str(which))
-        series = sources.named(sources.find_series(sources.entries_of(self._job(subject).rows, {})), which)
+        series = self._series(subject, which)
         return reordered(series.load(), frame_order(series.load().sizes["time"], series.settings))
+
+    def read_tracing(
+        self, subject: str, labels: Any, *, series: int | str | None = None, **settings: Any
+    ) -> xr.Dataset:
+        """An anatomy for `retrace`, from labels that were drawn on the subject's files in another program.
+
+        `settings` are the tracing's, such as its `view` and `frame`. That counts the frames as they are stored,
+        even if the exam trims or reverses them. `series` is as for `retrace`.
+        """
+        if "view" not in (settings := parsed(settings)):
+            raise ValueError("A tracing needs its view, and its frame unless that is 0.")
+        if series is None:
+            exam, name = self.exam(subject), name_of(settings)
+            if settings["view"] not in exam.children:
+                raise ValueError(f"Subject {subject!r} has no {settings['view']} view. To add one, give its series.")
+            row, order = origin(exam, name if name in xstrain.exam.choices(exam) else settings["view"])
+            chosen = self._series(subject, row)
+        else:
+            chosen = self._series(subject, series)
+            order = frame_order(chosen.load().sizes["time"], chosen.settings)
+        settings = {"spacing": chosen.settings.get("spacing")} | settings
+        return read_tracing(labels, chosen.load(), order, settings, "frame", xstrain.anatomy)
 
     def accept(self, subject: str, comment: str = "") -> None:
         """Record that a subject's numbers, as they are now, were checked."""
@@ -113,7 +135,7 @@ class Review:
         results.export(self._study)
 
     def retrace(
-        self, subject: str, anatomy: xr.Dataset, *, series: int | None = None, comment: str = ""
+        self, subject: str, anatomy: xr.Dataset, *, series: int | str | None = None, comment: str = ""
     ) -> xr.DataTree:
         """Keep a corrected wall, measure the subject again with it, and return that exam.
 
@@ -124,8 +146,9 @@ class Review:
             raise TypeError("Expected an anatomy. Make one with xstrain.anatomy(labels, view=...), or by tracing.")
         earlier = {each.name: each for each in self._corrections(subject)}
         before = earlier.get(name := name_of(anatomy.attrs), Correction(name, "", None, {}))
-        if series is not None and series != before.series:
-            before = Correction(name, "", None, {}, series)
+        # A description may identify the patient, so the store gets the row.
+        if series is not None and (row := self._series(subject, series).series) != before.series:
+            before = Correction(name, "", None, {}, row)
         earlier[name] = replace(before, images="", anatomy=tracings.wall_of(anatomy))
         return self._correct(subject, list(earlier.values()), comment)
 
@@ -136,7 +159,7 @@ class Review:
         corrections = [
             Correction(
                 name,
-                tracings.fingerprint(xstrain.exam.images(exam, name)),
+                tracings.fingerprint(xstrain.exam.images(exam, name), choices[name]),
                 tracings.wall_of(motion) if name in retraced else None,
                 choices[name],
                 chosen.get(name),
@@ -160,7 +183,7 @@ class Review:
         for subject, row in queue.iterrows():
             try:
                 exam = None if row["error"] else self.exam(str(subject))
-            except (ValueError, KeyError):  # whose message may name files
+            except (ValueError, OSError):  # whose message may name files
                 exam, row["error"] = None, "Its files are out of reach, or no longer give these numbers."
             yield str(subject), row, exam
 
@@ -170,9 +193,13 @@ class Review:
         exam, warned = job.analysed(corrections)
         if tracings.STALE in warned:
             raise ValueError(
-                f"The correction is not of a view that {subject!r} has now. To add a view, give its series=."
+                f"A correction is not of the images that {subject!r} has now. To add a view, give its series=. "
+                "To drop earlier corrections, reset the review."
             )
-        marked = [replace(c, images=tracings.fingerprint(xstrain.exam.images(exam, c.name))) for c in corrections]
+        marked = [
+            replace(each, images=tracings.fingerprint(xstrain.exam.images(exam, each.name), each.choices))
+            for each in corrections
+        ]
         key = tracings.save(self._study, subject, marked) if marked else None
         self._study.upgrade()
         self._study.note(self._review(subject) | {"corrections": key}, REVIEWS)
@@ -189,14 +216,27 @@ class Review:
         results.export(self._study)
 
     def _job(self, subject: str) -> Job:
+        """The work that the run did for a subject. It raises, before anything is changed, if that cannot be redone."""
         record = self._record(subject)
         if subject not in self._table.index:
-            raise KeyError(f"Subject {subject!r} is in the store, but not among these subjects.")
+            raise ValueError(f"Subject {subject!r} is in the store, but not among these subjects.")
         stored = record.get("settings", {})
-        shared = {n: v for n, v in stored.items() if n in SETTINGS and not (n in NAMING and f"<{n}>" in str(v))}
+        unnamed = [name for name in NAMING if f"<{name}>" in str(stored.get(name))]
+        shared = {name: value for name, value in stored.items() if name in SETTINGS and name not in unnamed}
+        shared |= {name: value for name, value in self._settings.items() if name in unnamed}
+        own = rows(self._table.loc[[subject]], shared)[subject]
+        if missing := [name for name in unnamed if not all(name in row for row in own)]:
+            raise ValueError(f"The run was given a {missing[0]}, whose name the store does not keep. Give it again.")
         options = {name: value for name, value in stored.items() if name not in (*SETTINGS, "rows")}
-        own = rows(self._table.loc[[subject]], shared | self._settings)[subject]
-        return Job(self._study, subject, own, options, record.get("motion", False))
+        job = Job(self._study, subject, own, options, record.get("motion", False))
+        try:
+            job.keys({})
+        except OSError as error:
+            raise ValueError(f"The files of {subject!r} cannot be read: {error}") from error
+        return job
+
+    def _series(self, subject: str, name: int | str) -> Candidate:
+        return sources.named(sources.find_series(sources.entries_of(self._job(subject).rows, {})), name)
 
     def _record(self, subject: str) -> Record:
         if (record := self._study.record(subject)) is None:

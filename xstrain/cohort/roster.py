@@ -20,6 +20,12 @@ def enrol(
     """Record a run's subjects and their covariates, and return each one's ID: a pseudonym if its name is `hidden`."""
     before = study.roster()
     given_out = before.get("pseudonyms", [])
+    earlier = before["subjects"] if before else [record["subject"] for record in study.records()]
+    if hidden and earlier and not given_out:
+        raise ValueError(
+            "This store holds its subjects' own names, which pseudonyms would not remove. "
+            "Run it with keep_names as before, or choose another store."
+        )
     if given_out and not hidden:
         raise ValueError(
             "This store's subjects have pseudonyms, and these would have their own names. "
@@ -31,7 +37,6 @@ def enrol(
         identifiers = dict(sorted(((name, whole_key[name]) for name in names), key=lambda pair: pair[1]))
         given_out = sorted({*given_out, *identifiers.values()})
 
-    earlier = before["subjects"] if before else [record["subject"] for record in study.records()]
     absent = set(earlier) - set(identifiers.values())
     columns = {name: dict(values) for name, values in before.get("covariates", {}).items()} if append else {}
     for name, values in covariates.items():

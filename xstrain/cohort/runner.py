@@ -19,7 +19,7 @@ from xstrain.cohort.doubt import has_value
 from xstrain.cohort.job import Job, Outcome
 from xstrain.cohort.roster import enrol
 from xstrain.cohort.study import Study
-from xstrain.cohort.subjects import by_subject, read_subjects, rows
+from xstrain.cohort.subjects import FROM_FOLDER, by_subject, read_subjects, rows
 from xstrain.exam.settings import checked_options, shared_settings
 from xstrain.io.places import Location
 
@@ -97,7 +97,7 @@ def run(
         offered = listed if covariates_from is None else by_subject(covariates_from, ("subject",), "utf-8-sig")
         facts = covariate_columns.chosen(offered, [covariates] if isinstance(covariates, str) else covariates, sources)
     study = Study.create(store, storage_options)
-    hidden = bool(listed.attrs.get("from_folder")) and not keep_names
+    hidden = FROM_FOLDER in listed and not keep_names
     identifiers = enrol(study, list(sources), facts, hidden=hidden, key=key, append=append)
 
     jobs = (Job(study, subject, sources[name], options, keep_motion) for name, subject in identifiers.items())

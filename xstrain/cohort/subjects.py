@@ -17,6 +17,7 @@ from xstrain.io.places import Location, Place
 REQUIRED = ("subject", "sequence")
 OPTIONAL = (*TRACINGS, *SETTINGS)
 PATHS = (*FILES, "model")
+FROM_FOLDER = "from_folder"  # a column, since a join or a saved copy would lose an attribute
 NO_VALUE = ("na", "n/a", "nan")  # how R, people and NumPy write an empty cell. An ID is always taken as it is.
 NOT_PATIENTS = (".", "__", "$RECYCLE.BIN", "System Volume Information", "lost+found")  # how their names start
 TRACING_WORDS = re.compile(r"label|mask|segmentation|contour|tracing|^seg$|^gt$|ground_truth")
@@ -38,7 +39,7 @@ def read_subjects(subjects: pd.DataFrame | Location, encoding: str = "utf-8-sig"
     -------
     pandas.DataFrame
         Indexed by the IDs as text, with absolute paths. For a folder, the IDs are the names of its subfolders, and
-        `attrs["from_folder"]` tells `run` to replace them by pseudonyms.
+        the column `from_folder` tells `run` to replace them by pseudonyms.
 
     Examples
     --------
@@ -120,8 +121,7 @@ def _folders(folder: Path) -> pd.DataFrame:
             "For one patient's exam, use xstrain.analyse, or the command without 'cohort'."
         )
     table = pd.DataFrame({"sequence": map(str, patients)}, pd.Index([path.name for path in patients], name="subject"))
-    table.attrs["from_folder"] = True
-    return table
+    return table.assign(**{FROM_FOLDER: True})
 
 
 def _check_columns(names: list[str]) -> None:

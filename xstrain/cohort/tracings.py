@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,11 @@ import xarray as xr
 import xstrain
 from xstrain.cohort import archive
 from xstrain.cohort.study import REVIEWS, Record, Study
+from xstrain.coordinates import SPACE
 from xstrain.schema import MOTION_VARIABLES
 
 ANATOMY_ATTRS = ("view", "chamber", "frame", "scale", "base", "apex", "epicardium_traced")
-STALE = "The reviewer's corrections were made on other images, so they were not applied. Review it again."
+STALE = "The reviewer's corrections were made on other images, so they were not applied."
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,15 @@ class Correction:
     series: int | None = None  # where the reviewer chose it
 
 
-def fingerprint(images: xr.DataArray) -> str:
-    """Unlike a file's path and date, this survives a move."""
+def fingerprint(images: xr.DataArray, choices: Collection[str]) -> str:
+    """Unlike a file's path and date, this survives a move.
+
+    A wall is in mm, so the spacing counts as well as the pixels. So do frame times, if one of the `choices` is a time.
+    """
+    timed = any(name.startswith("end_") for name in choices)
+    axes = [images[dim].values.round(4).tolist() for dim in ["time"] * timed + [*SPACE] if dim in images.coords]
     ends = np.ascontiguousarray(images.isel(time=[0, -1]).values)
-    return hashlib.sha256(ends.tobytes() + str(images.shape).encode()).hexdigest()[:32]
+    return hashlib.sha256(ends.tobytes() + str([images.shape, axes]).encode()).hexdigest()[:32]
 
 
 def wall_of(traced: xr.Dataset) -> xr.Dataset:
@@ -55,7 +62,7 @@ def applied(exam: xr.DataTree, corrections: list[Correction]) -> xr.DataTree:
     for each in corrections:
         holder = each.name if each.name in xstrain.exam.choices(exam) else each.name.partition(" ")[0]
         present = holder in xstrain.exam.choices(exam) or (holder in exam.children and each.anatomy is not None)
-        if not present or each.images not in ("", fingerprint(xstrain.exam.images(exam, holder))):
+        if not present or each.images not in ("", fingerprint(xstrain.exam.images(exam, holder), each.choices)):
             if each.series is not None:
                 raise ValueError("The series that the reviewer traced has changed. Reset the review, or trace again.")
             warnings.warn(STALE, stacklevel=1)

@@ -63,7 +63,7 @@ def analyse(
     found = sources.overridden(sources.find_series(entries), views or {})
     selection.recognise_all(found)
 
-    tracked: list[Tracked] = []
+    tracked: dict[str, Tracked] = {}
     failed: dict[str, str] = {}
     slots = selection.candidates(found, views or {})
     for (name, chamber), rivals in slots.items():
@@ -71,13 +71,13 @@ def analyse(
         if best is None:
             failed[view.name_of({"view": name, "chamber": chamber})] = f"{rivals[0].reason.rstrip('.')}."
             continue
-        series, ventricle = best
-        tracked.append(ventricle)
+        series, chosen = best
+        tracked = view.with_atrium_timed(tracked | {chosen.name: chosen}, name, measuring)
         for message in series.warnings:
             warnings.warn(message, stacklevel=2)
         if name in ATRIAL_VIEWS and (name, "la") not in slots and not series.settings.keys() & {"labels", "chamber"}:
             try:
-                tracked.append(view.draw_atrium(ventricle.drawn, series.settings.get("model")).tracked(measuring))
+                tracked[f"{name} la"] = view.draw_atrium(chosen.drawn).tracked(measuring, chosen)
             except ValueError as error:
                 failed[f"{name} la"] = f"{error.seen}." if hasattr(error, "seen") else str(error)
 
@@ -88,10 +88,7 @@ def analyse(
             "with xstrain.geometry.draw and pass the tracing as labels."
         )
     private = [{"file": each.file, "description": each.description, "error": str(each.error or "")} for each in found]
-    model = next(
-        (series.settings["model"] for series in found if "model" in series.settings and not series.reason), None
-    )
-    return Contents({each.name: each for each in tracked}, failed, rows, private, measuring, model).tree()
+    return Contents(tracked, failed, rows, private, measuring).tree()
 
 
 def _best(

@@ -7,12 +7,13 @@ import numpy as np
 import xarray as xr
 
 from xstrain.coordinates import SPACE
-from xstrain.exam.tree import Contents, ExamTree, images, view_indices
-from xstrain.exam.view import Drawn, Tracked, name_of, with_labels
+from xstrain.exam.tree import Contents, ExamTree, view_indices
+from xstrain.exam.view import TIMING, Drawn, Tracked, name_of, with_atrium_timed, with_labels
 from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE, is_anatomy, is_motion, is_stack
 from xstrain.tracking.warping import warp
 
-CHOICES = ("exclude", "accept", "exclude_beats", "accept_beats", "end_systole", "end_diastole")
+CHOICES = ("exclude", "accept", *TIMING)
+PLANE = ["y", "x"]
 SAME_WALL = 1e-3  # of a cell: less is rounding
 SAME_SLICE = 0.01  # of the ventricle's pixels in a slice: fewer may differ from resampling alone
 
@@ -51,12 +52,12 @@ def retrace(exam: xr.DataTree, anatomy: xr.Dataset) -> ExamTree:
         before = contents.tracked[name].drawn
     else:
         beside = next(each.drawn for each in contents.tracked.values() if each.motion.attrs["view"] == view)
-        before = Drawn(images(exam, view), anatomy, beside.series, tracking=beside.tracking, note=beside.note)
-    drawn = replace(before, anatomy=anatomy, retraced=True)
+        before = replace(beside, anatomy=anatomy, labels=None, choices={}, retraced_slices=[])
+    drawn = replace(before, anatomy=anatomy, retraced=True, retraced_slices=_retraced_slices(before, anatomy))
     motion = anatomy if is_motion(anatomy) else _tracked_again(drawn, before.anatomy)
     tracked = _relabelled(drawn.measured(motion, contents.measuring))
     failed = {other: reason for other, reason in contents.failed.items() if other != name}
-    return replace(contents, tracked=contents.tracked | {name: tracked}, failed=failed).tree()
+    return _with(replace(contents, failed=failed), tracked)
 
 
 def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
@@ -89,26 +90,49 @@ def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
     chosen = {key: value for key, value in (before.drawn.choices | plain).items() if value not in (None, [])}
     tracked = replace(before.drawn, choices=chosen).measured(before.motion, contents.measuring)
     if before.drawn.labels is not None and tracked.measured.phases[:1] != before.measured.phases[:1]:
-        tracked = _relabelled(with_labels(tracked, contents.model))
-    return replace(contents, tracked=contents.tracked | {name: tracked}).tree()
+        tracked = _relabelled(with_labels(tracked))
+    return _with(contents, tracked)
+
+
+def _with(contents: Contents, tracked: Tracked) -> ExamTree:
+    motions = contents.tracked | {tracked.name: tracked}
+    return replace(
+        contents, tracked=with_atrium_timed(motions, tracked.motion.attrs["view"], contents.measuring)
+    ).tree()
+
+
+def _retraced_slices(before: Drawn, anatomy: xr.Dataset) -> list[float]:
+    """The slices of a stack's labels in which a wall differs from the networks'. On another frame, they all do."""
+    if (labels := before.labels) is None:
+        return []
+    old, new = (
+        _as_labels(wall, labels).reindex(z=labels["z"], method="nearest", tolerance=1e-3, fill_value=0)
+        for wall in (before.anatomy, anatomy)
+    )
+    changed = (old != new).sum(PLANE) > SAME_SLICE * (old > 0).sum(PLANE)
+    changed |= before.anatomy.attrs["frame"] != anatomy.attrs["frame"]
+    return sorted({*before.retraced_slices, *labels["z"].values[changed.values].tolist()})
+
+
+def _as_labels(anatomy: xr.Dataset, like: xr.DataArray) -> xr.DataArray:
+    cavity, wall = (anatomy[name].interp(y=like["y"], x=like["x"]).fillna(0) for name in ("cavity", "wall"))
+    return (xr.where(cavity > wall, CAVITY, MYOCARDIUM) * (cavity + wall > 0.5)).astype(np.uint8)
 
 
 def _relabelled(tracked: Tracked) -> Tracked:
-    """A retraced stack, whose volumes follow the tracked tracing in the slices where that differs from the labels.
+    """A stack whose volumes follow the tracked tracing in the slices that were retraced.
 
     Tracking cannot see the base leave a slice, so one that the networks saw it leave stays empty.
     """
-    labels, motion, plane = tracked.drawn.labels, tracked.motion, ["y", "x"]
-    if labels is None or not tracked.drawn.retraced:
+    labels, motion = tracked.drawn.labels, tracked.motion
+    if labels is None or not tracked.drawn.retraced_slices:
         return tracked
-    cavity, wall = (motion[name].interp(y=labels["y"], x=labels["x"]).fillna(0) for name in ("cavity", "wall"))
-    tracing = xr.where(cavity > wall, CAVITY, MYOCARDIUM) * (cavity + wall > 0.5)
-    carried = warp(motion.sel(time=labels["time"]), tracing.astype(np.uint8), kind="labels")
+    carried = warp(motion.sel(time=labels["time"]), _as_labels(motion, labels), kind="labels")
     carried = carried.reindex(z=labels["z"], method="nearest", tolerance=1e-3, fill_value=0)
     right = labels.where(labels == RIGHT_VENTRICLE, 0)
     left = labels - right
-    changed = (carried[0] != left[0]).sum(plane) > SAME_SLICE * (left[0] > 0).sum(plane)
-    departed = left[0].any(plane) & ~left.any(plane)
+    changed, present = labels["z"].isin(tracked.drawn.retraced_slices), left.any(PLANE)
+    departed = present[int((left == CAVITY).sum(["z", *PLANE]).values.argmax())].drop_vars("time") & ~present
     relabelled = labels.where(~changed, carried.where((carried > 0) & ~departed, right))
     return replace(tracked, drawn=replace(tracked.drawn, labels=labels.copy(data=relabelled.values.astype(np.uint8))))
 
@@ -121,7 +145,7 @@ def _tracked_again(drawn: Drawn, old: xr.Dataset) -> xr.Dataset:
         return drawn.motion()
     kept = np.ones(new.sizes["z"], bool)
     for name in ("wall", "cavity"):
-        kept &= (abs(new[name] - old[name]).fillna(0) < SAME_WALL).all(["y", "x"]).values
+        kept &= (abs(new[name] - old[name]).fillna(0) < SAME_WALL).all(PLANE).values
     if kept.all() or not kept.any():
         return drawn.motion()
     slices = {index: replace(drawn, anatomy=new.isel(z=[index])).motion() for index in np.flatnonzero(~kept)}

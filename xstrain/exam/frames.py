@@ -26,6 +26,11 @@ def position(order: range, settings: Mapping[str, Any], name: str) -> int | None
     return order.index(settings[name])
 
 
+def span(order: range) -> list[int]:
+    """The arguments of a range, as JSON can hold them."""
+    return [order.start, order.stop, order.step]
+
+
 def reordered(sequence: xr.DataArray, order: range) -> xr.DataArray:
     """Those frames. Reversed, their times still increase, and so do those of the R waves."""
     part = sequence.isel(time=slice(min(order), max(order) + 1))

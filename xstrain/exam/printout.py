@@ -14,10 +14,11 @@ WIDTH = 110  # characters
 DECIMALS = {"1": 2, "s": 3}  # by unit, where one is too few
 
 
-def printout(exam: xr.DataTree) -> str:
-    """What the command prints."""
+def printout(exam: xr.DataTree, files: bool = False) -> str:
+    """The exam's text. The names of its `files` may identify the patient, so only the command lists them."""
     views = [_view(exam, name) for name in tree.choices(exam) if " " not in name or len(tree.choices(exam)) == 1]
-    remarks = [textwrap.fill(text, WIDTH) if (text := exam["notes"].item()) else "", _series(exam)]
+    left_out = exam["left_out"].item() and f"Left out. {exam['left_out'].item()}"
+    remarks = [textwrap.fill(exam["notes"].item(), WIDTH), _series(exam) if files else textwrap.fill(left_out, WIDTH)]
     return "\n\n".join(filter(None, [*views, _row(exam), *remarks]))
 
 
@@ -44,7 +45,7 @@ def _view(exam: xr.DataTree, name: str) -> str:
 
 def _row(exam: xr.DataTree) -> str:
     """The indices that have a value, with one standard deviation where that is known."""
-    row = {str(name): v for name, v in exam.to_dataset().variables.items() if v.dtype.kind == "f" and np.isfinite(v)}
+    row = {str(name): v for name, v in exam.to_dataset().variables.items() if _is_known(v)}
     lines = []
     for name, value in row.items():
         if not name.endswith("_uncertainty"):
@@ -53,6 +54,10 @@ def _row(exam: xr.DataTree) -> str:
             number = f"{float(value):z7.{DECIMALS.get(unit, 1)}f}{spread} {unit}".removesuffix(" 1")
             lines.append(f"{name:26}{number:20}{value.attrs.get('long_name', '')}")
     return "\n".join(lines)
+
+
+def _is_known(index: xr.Variable) -> bool:
+    return index.dtype.kind == "f" and not index.ndim and bool(np.isfinite(index))
 
 
 def _series(exam: xr.DataTree) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 
 from xstrain.exam import tree
-from xstrain.schema import CHAMBERS, MODALITIES
+from xstrain.schema import APICAL_VIEWS, CHAMBERS, MODALITIES
 
 Facts = dict[str, Any]
 
@@ -50,9 +50,11 @@ SENTENCES = {
     "drift": "Drift was removed from {}.",
     "layer": "Strain is Lagrangian, counted from end-diastole, and taken {}.",
     "end-systole": "Global ventricular strains are those at end-systole, which was {}.",
+    "combined": "Global longitudinal strain is {}.",
+    "atrium": "Atrial reservoir strain is {}.",
     "segments": "Segments follow {} [aha].",
     "choices": "The user chose which {} count.",
-    "volumes": "The method for volumes was: {}.",
+    "volumes": "Volumes came from {}.",
 }
 REFERENCES = {
     "camus": "Leclerc et al., IEEE Trans Med Imaging 2019;38:2198, doi:10.1109/TMI.2019.2900516",
@@ -93,6 +95,7 @@ def facts(exam: xr.DataTree) -> Facts:
                 "second_tracing": settings.get("second") is not None,
                 "drift_removed": bool(motion["whole_cycle"].any()),
                 "retraced": name in tree.retraced_names(exam),
+                "gave_strain": name in exam["views"].item().split(", "),
                 "segmented": "aha" in motion,
                 "choices": sorted(choices[name]),
             }
@@ -135,7 +138,8 @@ def _statements(exam: Facts) -> Iterator[tuple[str, str]]:
         yield "volumes", exam["volume_method"]
     for motion in exam["motions"]:
         yield "modality", MODALITIES[motion["modality"]].title
-        yield motion["chamber"], f"the {VIEW_TITLES[motion['view']]} view"
+        if motion["gave_strain"]:
+            yield motion["chamber"], f"the {VIEW_TITLES[motion['view']]} view"
         yield "tracking", METHOD_TITLES.get(motion["method"], motion["method"])
         if motion["networks"] is None:
             yield "outline", "by the user on review" if motion["retraced"] else "by the user"
@@ -148,6 +152,8 @@ def _statements(exam: Facts) -> Iterator[tuple[str, str]]:
             by_user = "end_systole" in motion["choices"]
             yield "end-systole", "set by the user" if by_user else "the time of the smallest cavity"
         optional = {
+            ("combined", "the mean of the apical views"): motion["chamber"] == "lv" and motion["view"] in APICAL_VIEWS,
+            ("atrium", "the peak lengthening of the atrial wall"): motion["chamber"] == "la",
             ("guidance", "the networks' borders"): motion["borders"],
             ("guidance", "a second tracing"): motion["second_tracing"],
             ("drift", "loops of whole beats"): motion["drift_removed"],
@@ -159,4 +165,5 @@ def _statements(exam: Facts) -> Iterator[tuple[str, str]]:
 
 
 def _listed(phrases: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    comma, last = ("; ", "; and ") if any("," in phrase for phrase in phrases) else (", ", " and ")
+    return last.join(filter(None, [comma.join(phrases[:-1]), *phrases[-1:]]))

@@ -19,7 +19,8 @@ from xstrain.measures.summary import MeasuredView
 from xstrain.release import VERSION
 
 KIND = "exam"
-RECORDED = ("series", "tracking", "choices", "note", "retraced")  # of each `Drawn`, in the root's attributes
+# Of each `Drawn`, in the root's attributes
+RECORDED = ("series", "frames", "tracking", "choices", "note", "retraced", "retraced_slices")
 CONFIDENCE = {
     "long_name": "confidence of the outlines",
     "units": "1",
@@ -35,7 +36,15 @@ LEFT_OUT = {
 
 
 class ExamTree(xr.DataTree):
-    """What `analyse` returns: a DataTree that a notebook shows as the exam viewer."""
+    """What `analyse` returns: a DataTree that prints as its tables, and that a notebook shows as the exam viewer."""
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        from xstrain.exam.printout import printout
+
+        whole = is_exam(self) and all(f"/{each['path']}/curves" in self.groups for each in _records(self).values())
+        return printout(self) if whole else super().__repr__()
+
+    __str__ = __repr__
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return xstrain.plot.viewer(self)._repr_mimebundle_(**options) if is_exam(self) else None
@@ -50,21 +59,20 @@ class Contents:
     series: list[dict[str, Any]]
     private: list[dict[str, str]]  # of each series, what may identify the patient
     measuring: dict[str, Any]  # the layer, and the model of segments
-    model: str | None  # where the user's own networks lie
 
     @classmethod
     def of(cls, exam: xr.DataTree) -> "Contents":
         tracked = {}
+        model = exam.encoding.get("model", "the networks of a saved exam") if exam.attrs["fine_tuned"] else None
         for name, record in _records(exam).items():
             motion, kept = _nested(exam, record["path"]), {key: record[key] for key in RECORDED}
-            drawn = Drawn(images(exam, name), motion, labels=labels(exam, name), **kept)
+            drawn = Drawn(images(exam, name), motion, model=model, labels=labels(exam, name), **kept)
             tracked[name] = Tracked(
                 drawn, motion, _measured(curves(exam, name), view_indices(exam, name), **record["beats"])
             )
         failed, rows = (json.loads(exam.attrs[key]) for key in ("failed", "series"))
         measuring = {"layer": exam.attrs["layer"], "model": int(exam.attrs["segment_model"])}
-        model = exam.encoding.get("model", "the networks of a saved exam") if exam.attrs["fine_tuned"] else None
-        return cls(tracked, failed, rows, exam.encoding.get("series", []), measuring, model)
+        return cls(tracked, failed, rows, exam.encoding.get("series", []), measuring)
 
     def tree(self) -> ExamTree:
         nodes: dict[str, xr.Dataset] = {}
@@ -73,7 +81,7 @@ class Contents:
         for name in sorted(self.tracked, key=lambda name: " " in name):
             each, (view, _, chamber) = self.tracked[name], name.partition(" ")
             path = f"{view}/{chamber}" if view in nodes else view
-            shares_images = path != view and _same_frames(each.drawn, owners[view])
+            shares_images = path != view and each.drawn.has_frames_of(owners[view])
             owners.setdefault(view, each.drawn)
             parts = {"curves": each.measured.curves, "indices": each.measured.indices, "labels": each.drawn.labels}
             parts |= {} if shares_images else {"images": each.drawn.images}
@@ -86,13 +94,13 @@ class Contents:
                 key: getattr(each.drawn, key) for key in RECORDED
             }
         modalities = dict.fromkeys(each.motion.attrs["modality"] for each in self.tracked.values())
-        row = self._row()
+        row, model = self._row(), next(filter(None, (each.drawn.model for each in self.tracked.values())), None)
         row.attrs = {
             "xstrain_kind": KIND,
             "xstrain_version": VERSION,
             "modality": "+".join(modalities),
             "layer": self.measuring["layer"],
-            "fine_tuned": int(self.model is not None),
+            "fine_tuned": int(model is not None),
             "segment_model": self.measuring["model"],
             **{
                 key: json.dumps(v)
@@ -100,7 +108,7 @@ class Contents:
             },
         }
         exam = ExamTree.from_dict({"/": row, **nodes})
-        exam.encoding = {"series": self.private, "model": self.model}  # unlike attributes, it is never saved
+        exam.encoding = {"series": self.private, "model": model}  # unlike attributes, it is never saved
         return exam
 
     def _row(self) -> xr.Dataset:
@@ -241,6 +249,18 @@ def retraced_names(exam: xr.DataTree) -> set[str]:
     return {name for name, record in _records(exam).items() if record["retraced"]}
 
 
+def phases(exam: xr.DataTree, name: str) -> list[list[float]]:
+    """The times of end-diastole and end-systole in each of a motion's beats that count."""
+    return _records(exam)[name]["beats"]["phases"]
+
+
+def origin(exam: xr.DataTree, name: str) -> tuple[int, range]:
+    """The row of the series that `images` gives, and which of its stored frames they are."""
+    path = name if name in exam.children else _path(exam, name)
+    record = next(record for record in _records(exam).values() if record["path"] == path)
+    return record["series"], range(*record["frames"])
+
+
 def series(exam: xr.DataTree) -> pd.DataFrame:
     """What became of each series.
 
@@ -285,10 +305,6 @@ def _measured(
     return MeasuredView(
         curves, indices, [*map(tuple, phases)], truncated, None if discs is None else np.array(discs), times
     )
-
-
-def _same_frames(one: Drawn, other: Drawn) -> bool:
-    return one.series == other.series and (one.images.data is other.images.data or one.images.equals(other.images))
 
 
 def _records(exam: xr.DataTree) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ import xarray as xr
 
 import xstrain
 from xstrain.coordinates import standardised
-from xstrain.exam.frames import frame_order, position, reordered
+from xstrain.exam.frames import frame_order, position, reordered, span
 from xstrain.exam.settings import for_step
 from xstrain.exam.sources import Candidate
 from xstrain.measures.summary import MeasuredView, measure_view
@@ -19,6 +19,7 @@ from xstrain.tracking.inputs import second_anatomy
 
 LABEL_VALUES = ("cavity", "myocardium", "right_ventricle", "thickness")  # they describe a user's tracing only
 MAIN_STRAINS = ("gls", "gcs")
+TIMING = ("end_systole", "end_diastole", "exclude_beats", "accept_beats")  # the choices that say what the beats are
 BACKWARDS = (
     "The loop ends at end-diastole, so it was read backwards. If it really shows filling, its strain holds, "
     "but its rates and times do not."
@@ -32,30 +33,41 @@ class Drawn:
     images: xr.DataArray
     anatomy: xr.Dataset
     series: int
+    frames: list[int]  # the start, stop and step of `images` among the series' stored frames
+    model: str | None = None  # where the user's own networks lie
     second: xr.Dataset | None = None
     labels: xr.DataArray | None = None  # of a stack at end-diastole and end-systole, for its volumes
     tracking: dict[str, Any] = field(default_factory=dict)  # the keywords of `track`
     choices: dict[str, Any] = field(default_factory=dict)  # the keywords of `indices`
     note: str = ""
     retraced: bool = False
+    retraced_slices: list[float] = field(default_factory=list)  # where the user's wall replaces a stack's labels
     heart: Any = None  # what the networks found, so that none of them runs twice
 
     def motion(self) -> xr.Dataset:
-        options: dict[str, Any] = self.tracking | {
-            "borders": self.tracking.get("borders", True) and (self.heart or True)
-        }
+        options: dict[str, Any] = self.tracking | {"borders": self._borders()}
         return xstrain.tracking.track(self.images, self.anatomy, second=self.second, **options).compute()
 
-    def tracked(self, measuring: Mapping[str, Any]) -> "Tracked":
-        return self.measured(self.motion(), measuring)
+    def tracked(self, measuring: Mapping[str, Any], ventricle: "Tracked | None" = None) -> "Tracked":
+        return self.measured(self.motion(), measuring, ventricle)
 
-    def measured(self, motion: xr.Dataset, measuring: Mapping[str, Any]) -> "Tracked":
+    def measured(
+        self, motion: xr.Dataset, measuring: Mapping[str, Any], ventricle: "Tracked | None" = None
+    ) -> "Tracked":
+        """An atrium takes the beats of the `ventricle` in its frames, unless the user has timed it apart."""
         if self.note not in (notes := motion.attrs.get("notes", "")):
             motion = motion.assign_attrs(notes=f"{self.note} {notes}".strip())
-        return Tracked(self, motion, measure_view(motion, **measuring, **self.choices))
+        choices = self.choices
+        if ventricle and ventricle.measured.phases and not choices.keys() & {"end_systole", "end_diastole"}:
+            timing = {name: value for name, value in ventricle.drawn.choices.items() if name in TIMING}
+            choices = timing | choices | {"ventricle": ventricle.measured}
+        return Tracked(self, motion, measure_view(motion, **measuring, **choices))
 
-    def found_heart(self, model: str | None) -> Any:
-        return self.heart or xstrain.segmentation.find_heart(self.images, self.anatomy.attrs["view"], model)
+    def found_heart(self) -> Any:
+        return self.heart or xstrain.segmentation.find_heart(self.images, self.anatomy.attrs["view"], self.model)
+
+    def has_frames_of(self, other: "Drawn") -> bool:
+        return self.images.data is other.images.data or self.images.equals(other.images)
 
     def backwards(self) -> "Drawn":
         """The same wall, in the loop reversed."""
@@ -63,7 +75,17 @@ class Drawn:
         anatomy = self.anatomy.assign_attrs(frame=order.index(self.anatomy.attrs["frame"]))
         images = reordered(self.images, order)
         heart = self.heart and self.heart.moved_to(images)
-        return replace(self, images=images, anatomy=anatomy, note=BACKWARDS, heart=heart)
+        frames = span(range(*self.frames)[::-1])
+        return replace(self, images=images, anatomy=anatomy, frames=frames, note=BACKWARDS, heart=heart)
+
+    def _borders(self) -> Any:
+        """The `borders` of `track`, where True means those of the networks that ship with xstrain."""
+        if not self.tracking.get("borders", True):
+            return False
+        try:
+            return self.heart or self.model is None or self.found_heart()
+        except xstrain.segmentation.NoHeartError:
+            return False
 
 
 @dataclass(frozen=True)
@@ -100,10 +122,7 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
     def traced(name: str, frame_name: str, build: Callable[..., xr.Dataset]) -> xr.Dataset:
         if is_anatomy(settings[name]):  # it was drawn on the frames in use, and labels on those that are stored
             return _of_view(settings[name], settings)
-        opening = {"spacing": settings.get("spacing"), "series": settings.get("labels_series")}
-        labels = xstrain.open_labels(settings[name], stored, frame=settings.get(frame_name), **opening)
-        frame = position(order, {frame_name: labels.attrs.get("frame", 0)}, frame_name)
-        return build(labels, frame=frame, **for_step(settings, "anatomy"))
+        return read_tracing(settings[name], stored, order, settings, frame_name, build)
 
     heart = None
     if "labels" in settings:
@@ -120,14 +139,30 @@ def draw(series: Candidate, options: Mapping[str, Any], cine: xr.DataArray | Non
     if "second_labels" in settings:
         second = traced("second_labels", "second_frame", partial(second_anatomy, first=anatomy))
     tracking = for_step(settings, "track") | dict(options)
-    return Drawn(images, anatomy, int(series.series or 0), second, tracking=tracking, choices=choices, heart=heart)
+    origin = int(series.series or 0), span(order), settings.get("model")
+    return Drawn(images, anatomy, *origin, second, tracking=tracking, choices=choices, heart=heart)
 
 
-def draw_atrium(ventricle: Drawn, model: str | None) -> Drawn:
+def read_tracing(
+    source: Any,
+    stored: xr.DataArray,
+    order: range,
+    settings: Mapping[str, Any],
+    frame_name: str,
+    build: Callable[..., xr.Dataset],
+) -> xr.Dataset:
+    """The anatomy of labels that were drawn on one of the `stored` frames, with its place among those in `order`."""
+    opening = {"spacing": settings.get("spacing"), "series": settings.get("labels_series")}
+    labels = xstrain.open_labels(source, stored, frame=settings.get(frame_name), **opening)
+    frame = position(order, {frame_name: labels.attrs.get("frame", 0)}, frame_name)
+    return build(labels, frame=frame, **for_step(settings, "anatomy"))
+
+
+def draw_atrium(ventricle: Drawn) -> Drawn:
     """The left atrium, on the frame of its ventricle's outline."""
-    heart, frame = ventricle.found_heart(model), ventricle.anatomy.attrs["frame"]
+    heart, frame = ventricle.found_heart(), ventricle.anatomy.attrs["frame"]
     anatomy = xstrain.segmentation.anatomy(ventricle.images, chamber="la", frame=frame, heart=heart)
-    return replace(ventricle, anatomy=anatomy, second=None, labels=None, heart=heart)
+    return replace(ventricle, anatomy=anatomy, second=None, labels=None, choices={}, heart=heart)
 
 
 def track(drawn: Drawn, settings: Mapping[str, Any], measuring: Mapping[str, Any]) -> Tracked:
@@ -138,18 +173,26 @@ def track(drawn: Drawn, settings: Mapping[str, Any], measuring: Mapping[str, Any
         backwards = drawn.backwards().tracked(measuring)
         tracked = backwards if backwards.measured.phases else tracked
     automatic = "labels" not in settings and not MODALITIES[tracked.motion.attrs["modality"]].tags
-    return with_labels(tracked, settings.get("model")) if automatic and is_stack(tracked.motion) else tracked
+    return with_labels(tracked) if automatic and is_stack(tracked.motion) else tracked
 
 
-def with_labels(tracked: Tracked, model: str | None) -> Tracked:
+def with_labels(tracked: Tracked) -> Tracked:
     """A stack with the labels that its volumes need. Tracking cannot see the base leave its slices, but times it."""
-    images, heart = standardised(tracked.drawn.images), tracked.drawn.found_heart(model)
+    images, heart = standardised(tracked.drawn.images), tracked.drawn.found_heart()
     frames, phases = np.arange(images.sizes["time"]), tracked.measured.phases
     if phases:
         frames = np.unique(np.abs(np.subtract.outer(phases[0], images["time"].values)).argmin(axis=-1))
     like = images.isel(time=frames)
     labels = xr.DataArray(heart.outlined(frames.tolist()), like.coords, like.dims, attrs={"view": heart.view})
     return replace(tracked, drawn=replace(tracked.drawn, labels=labels))
+
+
+def with_atrium_timed(tracked: dict[str, Tracked], view: str, measuring: Mapping[str, Any]) -> dict[str, Tracked]:
+    """The motions, with a view's atrium measured again on the beats of its ventricle, if they share their frames."""
+    ventricle, atrium = tracked.get(view), tracked.get(f"{view} la")
+    if not (ventricle and atrium and atrium.drawn.has_frames_of(ventricle.drawn)):
+        return tracked
+    return tracked | {atrium.name: atrium.drawn.measured(atrium.motion, measuring, ventricle)}
 
 
 def _of_view(anatomy: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:

@@ -1,5 +1,7 @@
 """The three phases of left atrial strain, counted from ventricular end-diastole, or the R wave."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from xstrain.measures.beat import Beat
@@ -16,6 +18,14 @@ def atrial_strain(beat: Beat, strain: np.ndarray) -> dict[str, float]:
     reservoir = float(np.fmax.reduce(strain))
     contraction = float(strain[onset]) if (onset := _contraction_onset(beat, strain)) else np.nan
     return {"lasr": reservoir, "lascd": reservoir - contraction, "lasct": contraction}
+
+
+def at_its_fullest(beat: Beat) -> Beat:
+    """A ventricle's beat, as the atrium has it: that fills until the mitral valve opens, some time after ejection."""
+    size = beat.values["cavity_change"]
+    if np.isnan(beat.end_systole) or np.isnan(size[1:]).all():
+        return beat
+    return replace(beat, end_systole=float(beat.times[1 + np.nanargmax(size[1:])]))
 
 
 def _contraction_onset(beat: Beat, strain: np.ndarray) -> int | None:

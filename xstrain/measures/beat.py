@@ -219,6 +219,16 @@ def timing_signals(curves: xr.Dataset) -> xr.Dataset:
     )
 
 
+def on_beats_of(ventricle: xr.Dataset, curves: xr.Dataset) -> xr.Dataset:
+    """Another chamber's curves in the same frames, with the ventricle's timing signal put before their own."""
+    if not np.array_equal(checked_times(ventricle), times := checked_times(curves)):
+        raise ValueError("ventricle= must have been tracked in the same frames.")
+    size = _size(ventricle, curve_values(ventricle))
+    size = chamber_of(curves).systolic_sign * (size - size[np.abs(times - curves.attrs["reference_time"]).argmin()])
+    whole = {"whole_cycle": ventricle["whole_cycle"]} if "whole_cycle" in ventricle else {}
+    return curves.assign({TIMING_SIGNALS[0]: ("time", size, {"units": "%"})} | whole)
+
+
 def timeless(curves: xr.Dataset, names: Collection[str] = CLOCK_ATTRS) -> xr.Dataset:
     """The same, without attributes that are true only on the recording's own clock."""
     kept = {name: value for name, value in curves.attrs.items() if name not in names}

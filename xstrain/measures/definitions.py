@@ -28,9 +28,11 @@ def _uncertainty(name: str) -> tuple[str, str, str]:
 
 def _strain_indices(direction: str) -> dict[str, tuple[str, str, str]]:
     strain, rate = f"global {direction} strain", f"{direction} strain rate"
-    lagrangian = "Lagrangian strain from end-diastole to end-systole, averaged over the whole wall."
+    lagrangian = "Lagrangian strain from end-diastole to end-systole, averaged along the wall in the given layer."
+    views = {"longitudinal": "the mean of the apical views, or else 3-D", "area": "from 3-D"}
+    source = f"A patient's is {views.get(direction, 'from the short axis, or else 3-D')}."
     return {
-        "": (f"end-systolic {strain}", "%", f"{lagrangian} Shortening is negative."),
+        "": (f"end-systolic {strain}", "%", f"{lagrangian} Shortening is negative. {source}"),
         "_uncertainty": _uncertainty(strain),
         "_peak_systolic": (f"peak systolic {strain}", "%", "The global curve's extreme up to end-systole."),
         "_peak": (f"peak {strain}", "%", "The global curve's greatest contraction in the beat."),
@@ -90,7 +92,7 @@ _OF_THE_ENDOCARDIUM = {
     "fractional_area_change": ("fractional area change", "%", "100 × (largest − smallest) / largest cavity area."),
     "end_diastolic_area": ("end-diastolic area", "cm²", "Of the cavity; in a stack, summed over the slices."),
     "end_systolic_area": ("end-systolic area", "cm²", "Of the cavity; in a stack, summed over the slices."),
-    "la_maximum_volume": ("maximum left atrial volume", "mL", f"At ventricular end-systole, {_DISCS}."),
+    "la_maximum_volume": ("maximum left atrial volume", "mL", f"Where it is fullest, near end-systole, {_DISCS}."),
     "la_minimum_volume": ("minimum left atrial volume", "mL", f"At ventricular end-diastole, {_DISCS}."),
     "la_emptying_fraction": ("total left atrial emptying fraction", "%", "100 × (maximum − minimum) / maximum volume."),
     "rv_end_diastolic_volume": ("right ventricular end-diastolic volume", "mL", "Summed over slices or voxels."),

@@ -63,8 +63,9 @@ def possible(
         )
     withheld = {name for name in row if INDICES[name].units in wrong} - {"end_systole"}
     if negative := {name for name in row if name.endswith(("_fraction", "area_change")) and row[name] < 0}:
-        withheld |= negative | {"stroke_volume"}
-        notes.append("The cavity does not empty between the chosen frames. Check end_diastole= and end_systole=.")
+        withheld |= negative | ({"stroke_volume"} if "ejection_fraction" in negative else set())
+        cavity = "right ventricle" if negative == {"rv_ejection_fraction"} else "cavity"
+        notes.append(f"The {cavity} does not empty between the chosen frames. Check its outline, and their times.")
     return {name: np.nan if name in withheld else value for name, value in row.items()}, notes
 
 

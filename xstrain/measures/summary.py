@@ -10,7 +10,8 @@ import xarray as xr
 from xstrain.coordinates import DIRECTIONS
 from xstrain.geometry.terms import LAYERS
 from xstrain.measures.annulus import AnnulusMeasure
-from xstrain.measures.beat import CLOCK_ATTRS, Beat, Times, known_mean, timeless
+from xstrain.measures.atrium import at_its_fullest
+from xstrain.measures.beat import CLOCK_ATTRS, Beat, Times, known_mean, on_beats_of, timeless
 from xstrain.measures.beat_row import beat_row, constant_arrays
 from xstrain.measures.definitions import described
 from xstrain.measures.dyssynchrony import segment_times_to_peak
@@ -133,6 +134,7 @@ def measure_view(
     accept_beats: Collection[int] = (),
     end_systole: Times = None,
     end_diastole: Times = None,
+    ventricle: MeasuredView | None = None,
 ) -> MeasuredView:
     """One view's strain curves and indices, from a single pass over its motion.
 
@@ -144,6 +146,8 @@ def measure_view(
         16, 17 or 18 segments.
     layer, exclude, accept, exclude_beats, accept_beats, end_systole, end_diastole
         As in `indices`.
+    ventricle
+        For an atrium, what this call gave for the left ventricle in the same frames. Its beats are then the atrium's.
 
     Returns
     -------
@@ -161,18 +165,24 @@ def measure_view(
         raise ValueError(f"measure_view takes one loop at a time; select one along {extra[0]!r}.")
 
     def row_of(loop: xr.Dataset, found: list[Beat]) -> xr.Dataset:
-        beats.extend(found)
-        return _row(loop, found)
+        beats.extend(found if ventricle is None else map(at_its_fullest, found))
+        return _row(loop, beats)
 
-    row = _each_loop(curves, row_of, exclude, exclude_beats, accept_beats, end_systole, end_diastole)
+    if ventricle is not None and not chamber_of(curves).fills_in_systole:
+        raise ValueError("ventricle= is for an atrium. A ventricle finds its own beats.")
+    timed = curves if ventricle is None else on_beats_of(ventricle.curves, curves)
+    row = _each_loop(timed, row_of, exclude, exclude_beats, accept_beats, end_systole, end_diastole)
     used, discs = counted(beats), None
     if "discs" in curves and any(np.isfinite(row.get(name, np.nan)) for name in ("stroke_volume", "la_maximum_volume")):
         discs = known_mean(np.array([[b.values["discs"][0], b.at_end_systole(b.values["discs"])] for b in used]))
     kept = [
         name for name in curves if str(name).startswith((*DIRECTIONS, *DESCRIPTORS, *TIMING_SIGNALS, "whole_cycle"))
     ]
+    shown_curves = shown(timeless(curves[kept], [INDEX_NOTES]))
+    if used and end_systole is not None and end_diastole is None and ventricle is None:
+        shown_curves["end_systole"] = instant(curves, used[0])  # so that whatever is taken from them agrees
     return MeasuredView(
-        shown(timeless(curves[kept], [INDEX_NOTES])),
+        shown_curves,
         row,
         [(beat.start, float(instant(curves, beat))) for beat in used],
         not used and any(beat.truncation for beat in beats),

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 import xstrain
+from xstrain.exam.tree import phases
 from xstrain.io.atomic import drafts
-from xstrain.plot import inputs, playback, tables
+from xstrain.plot import playback, tables
 from xstrain.plot.content import Content, TrackedView
 from xstrain.plot.panels import panels_of
 from xstrain.release import VERSION
@@ -108,18 +109,17 @@ def _saved(path: str | PathLike[str], overwrite: bool, template: str, **values: 
 
 
 def _subject(name: Any, row: Mapping[str, Any], exam: xr.DataTree | None) -> dict[str, Any]:
-    views = {} if exam is None else Content.of(exam).views
-    pairs = [pair for key, view in views.items() for pair in _stills(key, view)]
+    pairs = [] if exam is None else [pair for item in Content.of(exam).views.items() for pair in _stills(exam, *item)]
     words = {key: tables.words(row, key) for key in ("review", "doubts", "error")}
     return {"name": name, "headline": tables.headline(row), "views": pairs, **words}
 
 
-def _stills(name: str, view: TrackedView) -> list[list[dict[str, Any]]]:
+def _stills(exam: xr.DataTree, name: str, view: TrackedView) -> list[list[dict[str, Any]]]:
     """For each plane, its outline at end-diastole and at end-systole; or as drawn, if no beat was found."""
-    assert view.sequence is not None and view.strains is not None
+    assert view.sequence is not None
     moments = {"as drawn": view.motion.attrs["reference_time"]}
-    if np.isfinite(end_systole := inputs.end_systole(view.strains)):
-        moments = {"ED": inputs.beats_of(view.strains)[0].start, "ES": end_systole}
+    if beats := phases(exam, name):
+        moments = dict(zip(("ED", "ES"), beats[0], strict=True))
     frames = np.abs(view.motion["time"].values[:, None] - list(moments.values())).argmin(axis=0)
     return [
         [
