@@ -86,6 +86,7 @@ MOTION_VARIABLES = {
     "measured": VariableSpec(("space",)),
     "uncertainty": VariableSpec(("space", "direction")),
     "whole_cycle": VariableSpec(()),
+    "beat_by_beat": VariableSpec(()),
     "border_weight": VariableSpec(()),
     "tracing_offset": VariableSpec(()),
     "mistraced": VariableSpec(()),

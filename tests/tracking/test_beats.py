@@ -1,10 +1,13 @@
 """Each beat of a long loop is tracked from its own start."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import shift
 from scipy.signal import find_peaks
 
 import xstrain
@@ -59,3 +62,17 @@ def test_beats_start_at_the_prominent_returns_to_the_reference(seed):
 
 def test_the_loops_drift_is_spread_over_the_frames_outside_its_whole_beats():
     np.testing.assert_allclose(fractions(np.arange(8.0), 2, 6), np.array([-2, -1, 0, 0, 0, 0, 0, 1]) / 4)
+
+
+def test_a_beat_whose_speckle_has_changed_goes_on_from_the_one_before():
+    """The speckle fades into another's over each beat, as when the probe tilts, and the heart slides meanwhile."""
+    beats = [simulate("echo", "a4c", frames=PER_BEAT, spacing=0.8, seed=seed) for seed in range(4)]
+    share, first = np.arange(PER_BEAT)[:, None, None] / PER_BEAT, beats[0]
+    frames = np.concatenate([(1 - share) * a.sequence.values + share * b.sequence.values for a, b in pairwise(beats)])
+    times = np.arange(len(frames)) / PER_BEAT
+    slid = [shift(frame, (-2.5 * time, 0), order=1) for frame, time in zip(frames, times, strict=True)]
+    sequence = xr.concat([first.sequence] * 3, "time").copy(data=slid).assign_coords(time=times)
+    motion = sequence.strain.track(xstrain.anatomy(first.labels, **first.landmarks), borders=False)
+    true = np.tile(first.motion.strain.global_strain()["longitudinal"], 3)
+    assert not motion["beat_by_beat"]
+    np.testing.assert_allclose(motion.strain.global_strain()["longitudinal"], true, atol=1.5)

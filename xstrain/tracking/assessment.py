@@ -1,18 +1,16 @@
 """How far to trust a track of the wall method: its quality and uncertainty, and what the borders and images showed."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from xstrain.registration.optimisers.gauss_newton import Step, WallSolver
 from xstrain.tracking import drift, quality
+from xstrain.tracking.chain import WallTrajectories
 from xstrain.tracking.image_faults import ImageFaults
 from xstrain.tracking.presets import WallPreset
 from xstrain.tracking.region import WallRegion
 from xstrain.tracking.uncertainty import error_sources
-
-if TYPE_CHECKING:
-    from xstrain.tracking.wall import WallTrajectories
 
 _TINY = np.float32(1e-6)
 
@@ -24,6 +22,7 @@ class Assessment(NamedTuple):
     uncertainty: np.ndarray
     frame_quality: np.ndarray
     whole_cycle: bool
+    beat_by_beat: bool
     saturation: float
     compression: float
     border_weight: float = 0.0
@@ -36,12 +35,12 @@ def assessed(
     region: WallRegion,
     preset: WallPreset,
     faults: ImageFaults,
-    trajectories: "WallTrajectories",
+    trajectories: WallTrajectories,
     steps: list[Step],
     frames: list[int],
 ) -> Assessment:
     """The `steps` led to `frames`. Strains are judged at the most displaced frame."""
-    spline, (path, coarse, removed, whole_cycle, borders) = solver.spline, trajectories
+    spline, (path, coarse, removed, pinned, whole_cycle, borders) = solver.spline, trajectories
 
     def strain(coefficients: np.ndarray) -> np.ndarray:
         return region.strain(spline.centres, solver.pose(coefficients)[1:].transpose(2, 0, 1))
@@ -67,7 +66,7 @@ def assessed(
         correction = np.average(strain(path[peak] + borders.change[peak]) - strains[0], axis=0, weights=solver.wall)
         deviation = np.hypot((1 - borders.support) * deviation, borders.deviation(correction))
     maps = [spline.tiles.resample(each, region.grid) for each in (scores, np.hypot(deviation, faults.error))]
-    found = Assessment(maps[0], maps[1], of_frames, whole_cycle, *faults)
+    found = Assessment(maps[0], maps[1], of_frames, whole_cycle, len(pinned) > 1, *faults)
     if borders is None:
         return found
     return found._replace(border_weight=borders.weight, tracing_offset=borders.offset, mistraced=borders.mistraced)

@@ -71,8 +71,8 @@ def track(
     Returns
     -------
     The anatomy's variables, with `displacement` (time, [z], y, x, component), `quality`, `frame_quality`, `measured`
-    and `whole_cycle`; from the wall method also `uncertainty`, `border_weight`, `tracing_offset`, `mistraced`,
-    `saturation` and `compression`; and from the iterative dense ones `convergence`.
+    and `whole_cycle`; from the wall method also `uncertainty`, `beat_by_beat`, `border_weight`, `tracing_offset`,
+    `mistraced`, `saturation` and `compression`; and from the iterative dense ones `convergence`.
 
     Examples
     --------
