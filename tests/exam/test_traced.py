@@ -8,6 +8,7 @@ import xarray as xr
 from studies import thinned
 
 import xstrain
+from xstrain.exam.tree import phases
 from xstrain.phantom import Heart, simulate
 
 VIEWS = ("a4c", "a2c", "a3c")
@@ -138,3 +139,12 @@ def test_a_second_tracing_may_be_of_the_cavity_alone(phantoms):
     exam = xstrain.analyse(traced(phantom, second_labels=cavity, second_frame=frame), layer="endocardial")
     assert float(exam["gls"]) == pytest.approx(float(phantom.motion.strain.indices(layer="endocardial")["gls"]), abs=2)
     assert "a second tracing" in exam.strain.methods()
+
+
+def test_an_atrium_keeps_its_ventricles_choices_and_leaves_out_a_beat_that_is_cut_short():
+    phantom = simulate("cine", "a4c", Heart(all_chambers=True), frames=118, coverage=118 / 30, spacing=2)
+    atrium = {"sequence": phantom.sequence, "labels": phantom.tracing("la"), "view": "a4c", "chamber": "la"}
+    exam = xstrain.analyse([atrium, traced(phantom)], borders=False)
+    fewer = exam.strain.remeasure("a4c", exclude_beats=[1]).strain.remeasure("a4c la", exclude_beats=[2])
+    starts = [[round(start) for start, _ in phases(each, name)] for each in (exam, fewer) for name in ("a4c", "a4c la")]
+    assert starts == [[0, 1, 2, 3], [0, 1, 2], [1, 2, 3], [2]]

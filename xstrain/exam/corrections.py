@@ -8,7 +8,7 @@ import xarray as xr
 
 from xstrain.coordinates import SPACE
 from xstrain.exam.tree import Contents, ExamTree, view_indices
-from xstrain.exam.view import TIMING, Drawn, Tracked, name_of, with_atrium_timed, with_labels
+from xstrain.exam.view import TIMING, Drawn, Tracked, name_of, ventricle_of, with_atrium_timed, with_labels
 from xstrain.schema import CAVITY, MYOCARDIUM, RIGHT_VENTRICLE, is_anatomy, is_motion, is_stack
 from xstrain.tracking.warping import warp
 
@@ -55,7 +55,7 @@ def retrace(exam: xr.DataTree, anatomy: xr.Dataset) -> ExamTree:
         before = replace(beside, anatomy=anatomy, labels=None, choices={}, retraced_slices=[])
     drawn = replace(before, anatomy=anatomy, retraced=True, retraced_slices=_retraced_slices(before, anatomy))
     motion = anatomy if is_motion(anatomy) else _tracked_again(drawn, before.anatomy)
-    tracked = _relabelled(drawn.measured(motion, contents.measuring))
+    tracked = _relabelled(drawn.measured(motion, contents.measuring, ventricle_of(drawn, contents.tracked)))
     failed = {other: reason for other, reason in contents.failed.items() if other != name}
     return _with(replace(contents, failed=failed), tracked)
 
@@ -88,7 +88,8 @@ def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
     before = contents.tracked[name]
     plain = {key: np.asarray(sorted(v) if isinstance(v, set) else v).tolist() for key, v in choices.items()}
     chosen = {key: value for key, value in (before.drawn.choices | plain).items() if value not in (None, [])}
-    tracked = replace(before.drawn, choices=chosen).measured(before.motion, contents.measuring)
+    drawn = replace(before.drawn, choices=chosen)
+    tracked = drawn.measured(before.motion, contents.measuring, ventricle_of(drawn, contents.tracked))
     if before.drawn.labels is not None and tracked.measured.phases[:1] != before.measured.phases[:1]:
         tracked = _relabelled(with_labels(tracked))
     return _with(contents, tracked)

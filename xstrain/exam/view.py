@@ -54,13 +54,12 @@ class Drawn:
     def measured(
         self, motion: xr.Dataset, measuring: Mapping[str, Any], ventricle: "Tracked | None" = None
     ) -> "Tracked":
-        """An atrium takes the beats of the `ventricle` in its frames, unless the user has timed it apart."""
+        """An atrium takes the beats of the `ventricle` in its frames, and the choices made about them."""
         if self.note not in (notes := motion.attrs.get("notes", "")):
             motion = motion.assign_attrs(notes=f"{self.note} {notes}".strip())
         choices = self.choices
-        if ventricle and ventricle.measured.phases and not choices.keys() & {"end_systole", "end_diastole"}:
-            timing = {name: value for name, value in ventricle.drawn.choices.items() if name in TIMING}
-            choices = timing | choices | {"ventricle": ventricle.measured}
+        if ventricle and ventricle.measured.phases:
+            choices = _inherited(ventricle.drawn.choices, choices) | {"ventricle": ventricle.measured}
         return Tracked(self, motion, measure_view(motion, **measuring, **choices))
 
     def found_heart(self) -> Any:
@@ -187,12 +186,28 @@ def with_labels(tracked: Tracked) -> Tracked:
     return replace(tracked, drawn=replace(tracked.drawn, labels=labels))
 
 
+def ventricle_of(drawn: Drawn, tracked: dict[str, Tracked]) -> Tracked | None:
+    """If this is an atrium, the left ventricle that was tracked in the same frames."""
+    ventricle = tracked.get(drawn.anatomy.attrs["view"])
+    return (
+        ventricle
+        if drawn.anatomy.attrs["chamber"] == "la" and ventricle and drawn.has_frames_of(ventricle.drawn)
+        else None
+    )
+
+
 def with_atrium_timed(tracked: dict[str, Tracked], view: str, measuring: Mapping[str, Any]) -> dict[str, Tracked]:
-    """The motions, with a view's atrium measured again on the beats of its ventricle, if they share their frames."""
-    ventricle, atrium = tracked.get(view), tracked.get(f"{view} la")
-    if not (ventricle and atrium and atrium.drawn.has_frames_of(ventricle.drawn)):
+    """The motions, with a view's atrium measured again on the beats of its ventricle."""
+    if not ((atrium := tracked.get(f"{view} la")) and (ventricle := ventricle_of(atrium.drawn, tracked))):
         return tracked
     return tracked | {atrium.name: atrium.drawn.measured(atrium.motion, measuring, ventricle)}
+
+
+def _inherited(ventricle: dict[str, Any], atrium: dict[str, Any]) -> dict[str, Any]:
+    """An atrium's choices, on top of its ventricle's timing. It can accept a beat that the ventricle excluded."""
+    excluded = np.setdiff1d(ventricle.get("exclude_beats", []), atrium.get("accept_beats", []))
+    beats = {"exclude_beats": np.union1d(excluded, atrium.get("exclude_beats", [])).astype(int).tolist()}
+    return {name: value for name, value in ventricle.items() if name in TIMING} | atrium | beats
 
 
 def _of_view(anatomy: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:

@@ -10,7 +10,7 @@ LATE = 0.25  # the last share of a beat, in which the atrium contracts fastest
 DIASTASIS = 0.5  # of that speed: emptying must slow to this between the two waves, or they have fused
 ONSET = 0.15  # of that speed: contraction starts where emptying is first faster
 
-FUSED = "No atrial contraction stands apart from early emptying, so there is no conduit or contraction strain."
+FUSED = "No whole atrial contraction stands apart from early emptying, so there is no conduit or contraction strain."
 
 
 def atrial_strain(beat: Beat, strain: np.ndarray) -> dict[str, float]:
@@ -30,7 +30,7 @@ def at_its_fullest(beat: Beat) -> Beat:
 
 def _contraction_onset(beat: Beat, strain: np.ndarray) -> int | None:
     """The last frame before the late wave of emptying, if the beat is whole and has one."""
-    if not beat.complete or not np.isfinite(strain).all():
+    if not beat.complete or beat.clipped or not np.isfinite(strain).all():
         return None
     emptying, peak = -np.diff(strain) / np.diff(beat.times), int(strain.argmax())
     late = np.flatnonzero(beat.times[1:] > (1 - LATE) * beat.period)

@@ -8,6 +8,7 @@ import numpy as np
 from xstrain.measures.beat import Beat
 from xstrain.measures.pooling import as_list
 from xstrain.options import choose
+from xstrain.schema import chamber_of
 
 FEWEST_BEATS = 3  # from which the usual length and stroke can be told
 LONG_RECORDING = 1.5  # beats
@@ -25,6 +26,8 @@ def judged(beats: Sequence[Beat]) -> list[Beat]:
         "it does not show its end-systole": np.array([bool(beat.truncation) for beat in beats], bool),
         "its track does not return to where it began": np.array([abs(beat.drift) > ADRIFT for beat in beats], bool),
     }
+    if beats and chamber_of(beats[0].loop).fills_in_systole:
+        tests["the loop cuts off part of the atrium's contraction"] = np.array([beat.clipped for beat in beats], bool)
     if len(beats) >= FEWEST_BEATS and not is_irregular(beats):
         odd, stroke = _odd_lengths(beats), np.array([np.ptp(beat.size) for beat in beats])
         tests["it is much shorter or longer than the others, as around an ectopic beat"] = odd
