@@ -100,7 +100,9 @@ def test_the_wall_is_drawn_at_end_diastole(echo, shift):
     anatomy = rolled.strain.anatomy()
     assert echo.volume[(anatomy.attrs["frame"] - shift) % 14] > 0.95 * echo.volume.max()
     assert anatomy.attrs["drawn_by"] == "model"
-    assert anatomy.attrs["drawn_with"] == Model().identity(NETWORKS["echo-apical"])
+    assert anatomy.attrs["drawn_with"].split(", ") == [
+        Model().identity(NETWORKS[name]) for name in ("echo-apical", "echo-apical-twin")
+    ]
 
 
 def test_an_r_wave_is_end_diastole_unless_the_cavity_is_far_from_full(echo):

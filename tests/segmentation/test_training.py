@@ -67,8 +67,9 @@ def test_fine_tuning_learns_a_tracers_habit(tmp_path):
     before, after = (int((sequence.strain.delineate(model=model)[0] == 1).sum()) for model in (None, tmp_path))
     true = int((labels == 1).sum())
     assert abs(after - true) < abs(before - true) / 2
-    assert {path.stem for path in tmp_path.iterdir()} == {"cine-short-axis", "cine-locator"}
-    assert sequence.strain.anatomy(model=tmp_path).attrs["drawn_with"] == Model(tmp_path).identity(SHORT_AXIS)
+    assert {path.stem for path in tmp_path.iterdir()} == {"cine-short-axis", "cine-short-axis-twin", "cine-locator"}
+    drawn_with = sequence.strain.anatomy(model=tmp_path).attrs["drawn_with"].split(", ")
+    assert drawn_with == [Model(tmp_path).identity(each) for each in (SHORT_AXIS, SHORT_AXIS.twin)]
 
 
 def test_tracings_that_cannot_be_learnt_from_are_refused(tmp_path):

@@ -60,7 +60,7 @@ def delineate(
     loop = heart.loop
     labels = np.empty((loop.count, loop.sequence.sizes.get("z", 1), *loop.plane.shape), np.uint8)
     for frames in heart.batches(np.arange(loop.count)):
-        labels[frames] = heart.outlined(frames)
+        labels[frames] = heart.outlined(frames, steadied=True)
     return loop.labelled(labels).assign_attrs(_described(heart) | _provenance(heart, heart.end_diastole))
 
 
@@ -156,5 +156,6 @@ def _described(heart: FoundHeart) -> dict[str, Any]:
 
 
 def _provenance(heart: FoundHeart, frame: int) -> dict[str, Any]:
+    networks = ", ".join(map(heart.model.identity, (heart.network, heart.network.twin)))
     confidence = round(heart.confidence_at(frame), 3)
-    return {"drawn_by": "model", "drawn_with": heart.model.identity(heart.network), "confidence": confidence}
+    return {"drawn_by": "model", "drawn_with": networks, "confidence": confidence}

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -29,6 +30,16 @@ REMEMBERED = 600  # pictures whose logits are kept, some 80 MB
 _FINE = 2  # pixels of the labels along each of a network's picture
 
 
+class Look(NamedTuple):
+    """One way to outline a picture: by the delineator or its twin, as it is or in a mirror."""
+
+    twin: bool
+    mirrored: bool
+
+
+PLAIN, *_ = LOOKS = [Look(False, False), Look(True, True), Look(False, True), Look(True, False)]  # unlike ones in turn
+
+
 @dataclass(eq=False)
 class FoundHeart:
     """The heart in a sequence, as `find_heart` gives it.
@@ -51,7 +62,7 @@ class FoundHeart:
     view: str
     view_probability: float = 1.0
     mirrored: bool | None = None
-    remembered: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+    remembered: dict[tuple[Look, int, int], np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def middle_slices(self) -> list[int]:
@@ -72,14 +83,15 @@ class FoundHeart:
         loop.show(sequence)
         return replace(self, loop=loop, remembered={})
 
-    def logits(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
+    def logits(self, frames: Sequence[int], slices: Sequence[int] | None = None, look: Look = PLAIN) -> np.ndarray:
         """(frame, slice, row, column, tissue), in the window of the pose."""
         slices = range(self.loop.slices) if slices is None else slices
         wanted = [(int(frame), index) for frame in frames for index in slices]
-        known = {key: logits for key in wanted if (logits := self.remembered.get(key)) is not None}
+        known = {key: logits for key in wanted if (logits := self.remembered.get((look, *key))) is not None}
         if missing := sorted(set(wanted) - set(known)):
-            known |= dict(zip(missing, self._predicted(missing, self.pose).astype(np.float16), strict=True))
-            self.remembered = (self.remembered if len(self.remembered) < REMEMBERED else {}) | known
+            known |= dict(zip(missing, self._predicted(missing, look).astype(np.float16), strict=True))
+            kept = self.remembered if len(self.remembered) < REMEMBERED else {}
+            self.remembered = kept | {(look, *key): logits for key, logits in known.items()}
         stacked = np.array([np.moveaxis(known[key], -1, 0) for key in wanted], np.float32)  # each tissue's in one piece
         return np.moveaxis(stacked.reshape(len(frames), len(slices), *stacked.shape[1:]), 2, -1)
 
@@ -93,24 +105,26 @@ class FoundHeart:
         alone = self.network.slices == 1 or self.loop.slices == 1
         return [index] if alone else neighbours(index, self.loop.slices, self.loop.slice_step)
 
-    def shares(self, frames: Sequence[int], slices: Sequence[int] | None = None) -> np.ndarray:
-        """The probability of each tissue, laid out as `logits`, averaged with the frames before and after.
+    def shares(
+        self, frames: Sequence[int], slices: Sequence[int] | None = None, looks: Sequence[Look] = LOOKS
+    ) -> np.ndarray:
+        """The probability of each tissue, laid out as `logits`: the mean over the `looks`."""
+        return reduce(np.add, (tidying.probabilities(self.logits(frames, slices, look)) for look in looks)) / len(looks)
 
-        Where those are too unlike, it is averaged over poses instead.
-        """
-        last = self.loop.count - 1
+    def steadied(self, frames: Sequence[int]) -> np.ndarray:
+        """As `shares`, for a quarter of the work in a whole loop: one look, with the frames before and after."""
         if self.loop.count < STEADY:
-            return self._over_poses(frames, range(self.loop.slices) if slices is None else slices)
-        around = np.add.outer([0, -1, 1], frames)
-        around[:, np.isin(frames, (0, last))] = np.array(frames)[np.isin(frames, (0, last))]  # or they would lag
+            return self.shares(frames)
+        ends = np.isin(frames, (0, self.loop.count - 1))  # they stand alone, or they would lag
+        around = np.add(frames, np.outer([0, -1, 1], ~ends))
         numbers, places = np.unique(around, return_inverse=True)
-        logits = np.moveaxis(self.logits(numbers.tolist(), slices), -1, 2)
-        own, before, after = logits[places.reshape(around.shape)]
+        own, before, after = np.moveaxis(self.logits(numbers.tolist()), -1, 2)[places.reshape(around.shape)]
         return tidying.probabilities(np.moveaxis(own + STEADYING * (before + after - 2 * own), 2, -1))
 
-    def outlined(self, frames: Sequence[int]) -> np.ndarray:
+    def outlined(self, frames: Sequence[int], steadied: bool = False) -> np.ndarray:
         """Valid labels (frame, slice, y, x) on the sequence's grid."""
-        labels = np.array(Eager().map(self._labels, [(shares,) for shares in self.shares(frames)]))
+        shares = self.steadied(frames) if steadied else self.shares(frames)
+        labels = np.array(Eager().map(self._labels, [(planes,) for planes in shares]))
         if self.view == "sax" and self.loop.slices > 1:  # the base descends, so systole only takes slices away
             labels[:, self._beyond] *= labels[:, self._beyond] == RIGHT_VENTRICLE
         return labels
@@ -139,7 +153,8 @@ class FoundHeart:
         else:
             count = int(np.searchsorted(times, times[0] + SEARCH_SPAN, "right"))
             samples = max(SEARCHED // 2, int((times[count - 1] - times[0]) / SEARCH_STEP) + 1)
-        return np.unique(np.linspace(0, count - 1, samples).round().astype(int))
+        stride = max((count - 1) // (samples - 1), 1)  # an even pace, so that the border term can use them again
+        return np.union1d(np.arange(0, count, stride), count - 1)
 
     @cached_property
     def end_diastole(self) -> int:
@@ -155,22 +170,14 @@ class FoundHeart:
         (largest,) = self.cavity_sizes([best])
         return next((frame for frame, full in marked if self.cavity_sizes([frame])[0] >= full * largest), best)
 
-    def _predicted(self, wanted: list[tuple[int, int]], window: Window) -> np.ndarray:
-        """The logits in a window, for each pair of a frame and a slice."""
-        numbers = sorted({frame for frame, _ in wanted})
+    def _predicted(self, wanted: list[tuple[int, int]], look: Look) -> np.ndarray:
+        """The logits for each pair of a frame and a slice. A mirror keeps the apex up, or the right ventricle left."""
+        numbers, ring = sorted({frame for frame, _ in wanted}), self.view == "sax"
         images = dict(zip(numbers, self.loop.read(numbers), strict=True))
-        looks = [(images[frame][self.seen_with(index)], window) for frame, index in wanted]
-        return self.model.predict(self.network, looks, self.loop.spacing).tissues
-
-    def _over_poses(self, frames: Sequence[int], slices: Sequence[int]) -> np.ndarray:
-        """The mean of the probabilities in the pose and in three others near it."""
-        pose, wanted, ring = self.pose, [(frame, index) for frame in frames for index in slices], self.view == "sax"
-        shares = tidying.probabilities(self.logits(frames, slices))
-        others = pose.zoomed(1.07).turned(4), pose.zoomed(0.94).turned(-4), pose.flipped(rows=ring, columns=not ring)
-        for window in others:
-            seen = tidying.probabilities(self._predicted(wanted, window))
-            shares += np.reshape([window.resampled(picture, pose) for picture in seen], shares.shape)
-        return shares / (1 + len(others))
+        window = self.pose.flipped(rows=ring, columns=not ring) if look.mirrored else self.pose
+        shown = [(images[frame][self.seen_with(index)], window) for frame, index in wanted]
+        logits = self.model.predict(self.network.twin if look.twin else self.network, shown, self.loop.spacing).tissues
+        return np.flip(logits, 1 if ring else 2) if look.mirrored else logits
 
     def _labels(self, shares: np.ndarray) -> np.ndarray:
         loop, shape = self.loop, tuple(_FINE * side for side in self.network.shape)

@@ -1,10 +1,11 @@
-"""The five networks, and running them with ONNX Runtime.
+"""The networks, and running them with ONNX Runtime.
 
 A locator sees a whole image coarsely, names the view and finds the heart. A delineator then sees that heart in its
-standard pose, which spares it from learning every position, size and rotation.
+standard pose, which spares it from learning every position, size and rotation. Each delineator has a twin, which
+learnt from other pictures and so errs in other places.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import sha256
 from os import PathLike
@@ -32,13 +33,18 @@ class Network:
     slices: int = 1  # 3 where it also sees the slices on either side
     stride: int = 2  # pixels of its picture for each of its labels
 
+    @property
+    def twin(self) -> "Network":
+        return replace(self, name=f"{self.name}-twin")
+
 
 ECHO_LOCATOR = Network("echo-locator", (96, 96), ("other", "a4c", "a2c", "a4c mirrored", "a2c mirrored"))
 CINE_LOCATOR = Network("cine-locator", (96, 96), ("other", "sax", "a4c", "a2c", "a3c"))
 APICAL = Network("echo-apical", LONG_AXIS_SHAPE, ("other", "a4c", "a2c"))
 SHORT_AXIS = Network("cine-short-axis", SHORT_AXIS_SHAPE, ("other", "sax", "sax mirrored"), slices=3, stride=1)
 LONG_AXIS = Network("cine-long-axis", LONG_AXIS_SHAPE, ("other", "a4c", "a2c", "a3c"))
-NETWORKS = {network.name: network for network in (ECHO_LOCATOR, APICAL, CINE_LOCATOR, SHORT_AXIS, LONG_AXIS)}
+DELINEATORS = (APICAL, SHORT_AXIS, LONG_AXIS)
+NETWORKS = {each.name: each for each in (ECHO_LOCATOR, CINE_LOCATOR, *DELINEATORS, *(d.twin for d in DELINEATORS))}
 
 
 class Prediction(NamedTuple):

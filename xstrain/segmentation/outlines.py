@@ -13,7 +13,7 @@ from xstrain.grid import Grid, level_crossings
 from xstrain.schema import CAVITY, MYOCARDIUM
 from xstrain.segmentation import tidying
 from xstrain.segmentation.finding import NoHeartError, find_heart, first_looks
-from xstrain.segmentation.heart import FoundHeart
+from xstrain.segmentation.heart import LOOKS, FoundHeart
 from xstrain.segmentation.loops import Loop
 
 STEP = 0.06  # seconds between the frames that are outlined. The network errs alike on closer ones.
@@ -46,6 +46,7 @@ class Request:
     """What is to be outlined."""
 
     frames: list[int]
+    reference: int
     slices: list[int | None]  # for each of the anatomy's: its index in the sequence, or None if it has no wall
     view: str
 
@@ -60,7 +61,7 @@ class Request:
             slices = [
                 index if wall.any() else None for index, wall in zip(nearest, anatomy["wall"].values, strict=True)
             ]
-        return cls(frames.tolist(), slices, anatomy.attrs["view"])
+        return cls(frames.tolist(), anatomy.attrs["frame"], slices, anatomy.attrs["view"])
 
 
 def outlines(sequence: xr.DataArray, anatomy: xr.Dataset, heart: FoundHeart | None = None) -> Any:
@@ -86,14 +87,20 @@ def _found(source: xr.DataArray | FoundHeart, outlined: xr.DataArray | None, req
 
 
 def _outlines(heart: FoundHeart, numbers: Sequence[int], request: Request) -> list[list[Outline]]:
-    """`numbers` are the indices of the request's frames in the heart's own loop."""
+    """`numbers` are the indices of the request's frames in the heart's own loop.
+
+    The reference gets every look. Other frames take them in turn, and smoothing over the beat averages those for free.
+    """
     found: dict[int, list[Outline]] = {index: [] for index in request.slices if index is not None}
     frames = dict(zip(numbers, request.frames, strict=True))
-    for batch in heart.batches(np.array(numbers)):
-        for number, planes in zip(batch, tidying.probabilities(heart.logits(batch, list(found))), strict=True):
-            for seen, plane in zip(found.values(), planes, strict=True):
-                seen.append(_outline(heart, frames[number], plane))
-    return [[] if index is None else found[index] for index in request.slices]
+    reference = numbers[request.frames.index(request.reference)]
+    turns = [(np.setdiff1d(numbers[turn :: len(LOOKS)], reference), [look]) for turn, look in enumerate(LOOKS)]
+    for chosen, looks in [*turns, (np.array([reference]), LOOKS)]:
+        for batch in heart.batches(chosen):
+            for number, planes in zip(batch, heart.shares(batch, list(found), looks), strict=True):
+                for seen, plane in zip(found.values(), planes, strict=True):
+                    seen.append(_outline(heart, frames[number], plane))
+    return [[] if index is None else sorted(found[index], key=lambda each: each.frame) for index in request.slices]
 
 
 def _outline(heart: FoundHeart, frame: int, shares: np.ndarray) -> Outline:

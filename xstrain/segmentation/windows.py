@@ -55,13 +55,6 @@ class Window:
         """A picture of the window, with up to four channels last, on the image's grid. It is 0 elsewhere."""
         return cv2.warpAffine(picture, self.matrix(picture.shape, spacing), shape[::-1], flags=cv2.INTER_LINEAR)
 
-    def resampled(self, picture: np.ndarray, onto: "Window") -> np.ndarray:
-        """A picture (row, column, channel) of this window as one of another. Beyond it, its edge repeats."""
-        own, other = (np.vstack([each.matrix(picture.shape, np.ones(2)), [0, 0, 1]]) for each in (self, onto))
-        matrix, size = np.linalg.solve(other, own)[:2], picture.shape[1::-1]
-        channels = np.moveaxis(picture, -1, 0)
-        return np.stack([cv2.warpAffine(each, matrix, size, borderMode=cv2.BORDER_REPLICATE) for each in channels], -1)
-
 
 def normalised(picture: np.ndarray) -> np.ndarray:
     """A picture with the scanner's gain and most of its grey map taken out, centred on 0."""
@@ -71,4 +64,5 @@ def normalised(picture: np.ndarray) -> np.ndarray:
         return np.full_like(picture, -1)
     white = lit[int(0.99 * len(lit))]
     gamma = np.clip(np.log(0.38) / np.log(min(lit[len(lit) // 2] / white, 0.9)), 0.45, 1.5)
-    return 3 * (picture / white).clip(0, 1.2) ** np.float32(gamma) - 1
+    rows = (picture / white).clip(0, 1.2).reshape(-1, picture.shape[-1])
+    return 3 * cv2.pow(rows, float(gamma)).reshape(picture.shape) - 1  # NumPy takes four times as long

@@ -4,7 +4,7 @@ import argparse
 
 from xstrain.segmentation.training import rebuild
 
-parser = argparse.ArgumentParser(prog="python -m xstrain.segmentation.training", description="Train the five networks.")
+parser = argparse.ArgumentParser(prog="python -m xstrain.segmentation.training", description="Train the networks.")
 parser.add_argument("traced", help="a folder with subfolders of traced echo and cine archives")
 parser.add_argument("views", help="a folder of untraced echo loops, as examples of views")
 parser.add_argument("folder", help="where to write the networks")

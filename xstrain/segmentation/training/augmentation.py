@@ -46,6 +46,19 @@ def pictured(
     return np.broadcast_to(normalised(pictures), (network.slices, *shape)), _shares(example, window, warp, network)
 
 
+def obscured(random: Generator, picture: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """A normalised picture, perhaps with the ghost of another in it, or a blank patch."""
+    ghosted, blanked, greys = random.random() < 0.5, random.random() < 0.4, picture + 1
+    if ghosted:
+        greys += np.float32(random.uniform(0, 0.4)) * np.roll(other + 1, random.integers(-20, 21, 2), (1, 2))
+    if blanked:
+        sizes = (random.uniform(0.1, 0.3, 2) * picture.shape[1:]).astype(int)
+        corner = random.integers(picture.shape[1:] - sizes)
+        patch = greys[:, *map(slice, corner, corner + sizes)]
+        patch[:] = patch.mean()
+    return normalised(greys) if ghosted or blanked else picture
+
+
 def _shares(example: Example, window: Window, warp: np.ndarray, network: Network) -> np.ndarray:
     size = tuple(side // network.stride for side in network.shape)
     if not example.traced:

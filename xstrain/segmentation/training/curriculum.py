@@ -12,8 +12,7 @@ from xstrain.schema import APICAL_VIEWS, CAVITY, RIGHT_VENTRICLE
 from xstrain.segmentation.networks import APICAL, CINE_LOCATOR, ECHO_LOCATOR, LONG_AXIS, SHORT_AXIS, Network
 from xstrain.segmentation.training import lessons, other_views
 from xstrain.segmentation.training.examples import Example
-from xstrain.segmentation.training.lessons import Source, drawn_from, mixed
-from xstrain.segmentation.training.optimiser import Sample
+from xstrain.segmentation.training.lessons import Lesson, Source, drawn_from, harder, mixed
 from xstrain.segmentation.training.painted_cine import painted
 from xstrain.segmentation.training.phantoms import simulated
 
@@ -105,7 +104,7 @@ def _cine_locator(library: Library) -> Source:
 class Course(NamedTuple):
     network: Network
     source: Callable[[Library], Source]
-    lesson: Callable[[Generator, Example], Sample]
+    lesson: Lesson
     steps: int
     after: Network | None = None  # whose weights it starts from
     naming: float = 0.1  # the weight of the view in the loss
@@ -118,9 +117,16 @@ COURSES = (
     Course(SHORT_AXIS, _short_axis, lessons.short_axis, 9000),
     Course(CINE_LOCATOR, _cine_locator, lessons.cine_locator, 4000, SHORT_AXIS, naming=0.3),
     Course(LONG_AXIS, _long_axis, lessons.long_axis, 3000, SHORT_AXIS),
+    Course(APICAL.twin, _apical, partial(lessons.apical, plain=0.5), 14_000),
+    Course(SHORT_AXIS.twin, _short_axis, harder(partial(lessons.short_axis, plain=0.3)), 10_000, SHORT_AXIS),
+    Course(LONG_AXIS.twin, _long_axis, harder(lessons.long_axis), 5000, LONG_AXIS),
 )
-FINISHING = (  # last, half of the images are shown as the scanner made them. Echo gains nothing by it.
-    Course(SHORT_AXIS, _short_axis, partial(lessons.short_axis, plain=0.5), 2500, SHORT_AXIS, rate=0.3),
+FINISHING = (  # last, half of the images are shown as the scanner made them
+    Course(APICAL, _apical, partial(lessons.apical, plain=0.5), 7000, APICAL, rate=0.6),
+    *(
+        Course(each, _short_axis, partial(lessons.short_axis, plain=0.5), 2500, each, rate=0.3)
+        for each in (SHORT_AXIS, SHORT_AXIS.twin)
+    ),
 )
 
 
@@ -131,7 +137,8 @@ def refreshers(library: Library) -> Iterator[tuple[Course, Source]]:
         library.traced("cine", "sax"),
         library.traced("cine", *APICAL_VIEWS),
     )
-    own = {APICAL: apical, SHORT_AXIS: short, LONG_AXIS: long, ECHO_LOCATOR: apical, CINE_LOCATOR: short + long}
+    own = {APICAL: apical, SHORT_AXIS: short, LONG_AXIS: long}
+    own |= {each.twin: own[each] for each in own} | {ECHO_LOCATOR: apical, CINE_LOCATOR: short + long}
     spoilers = {ECHO_LOCATOR: (other_views.sideways, other_views.noise), CINE_LOCATOR: (other_views.noise,)}
     for course in COURSES:
         if own[course.network]:

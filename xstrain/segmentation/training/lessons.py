@@ -8,12 +8,13 @@ from numpy.random import Generator
 
 from xstrain.schema import MYOCARDIUM
 from xstrain.segmentation.networks import APICAL, CINE_LOCATOR, ECHO_LOCATOR, LONG_AXIS, SHORT_AXIS
-from xstrain.segmentation.training.augmentation import jittered, pictured
+from xstrain.segmentation.training.augmentation import jittered, obscured, pictured
 from xstrain.segmentation.training.examples import Example
 from xstrain.segmentation.training.optimiser import Sample
 from xstrain.segmentation.windows import Window
 
 Source = Callable[[Generator], Example]
+Lesson = Callable[[Generator, Example], Sample]
 
 
 def drawn_from(examples: list[Example]) -> Source:
@@ -25,10 +26,22 @@ def mixed(*sources: tuple[float, Source]) -> Source:
     return lambda random: sources[random.choice(len(sources), p=shares / shares.sum())][1](random)
 
 
-def apical(random: Generator, example: Example) -> Sample:
-    window = jittered(random, example.pose, 0.025, 0.06, 5).flipped(columns=random.random() < 0.1)
+def harder(lesson: Lesson) -> Lesson:
+    """The lesson with its pictures `obscured`, each by the one before."""
+    earlier: list[np.ndarray] = []
+
+    def sample(random: Generator, example: Example) -> Sample:
+        picture, shares, view = lesson(random, example)
+        other, earlier[:] = (earlier or [picture])[0], [picture]
+        return obscured(random, picture, other), shares, view
+
+    return sample
+
+
+def apical(random: Generator, example: Example, plain: float = 0.0) -> Sample:
+    window = jittered(random, example.pose, 0.025, 0.06, 5).flipped(columns=random.random() < 0.5)
     view = example.view if example.view in APICAL.views else "a2c"
-    return *pictured(random, example, window, APICAL), APICAL.views.index(view)
+    return *pictured(random, example, window, APICAL, plain), APICAL.views.index(view)
 
 
 def short_axis(random: Generator, example: Example, plain: float = 0.0) -> Sample:

@@ -27,7 +27,7 @@ FINE_TUNING_RATE = 0.25  # of the learning rates of a rebuild
 
 
 def rebuild(traced: Location, views: Location, folder: Location, *, size: float = 1.0, seed: int = 0) -> None:
-    """Train all five networks from nothing, as the shipped ones were.
+    """Train all the networks from nothing, as the shipped ones were.
 
     Parameters
     ----------
