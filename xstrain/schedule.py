@@ -1,6 +1,7 @@
 """Run one description of the work either at once, on threads, or lazily, as a dask graph."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import getitem
@@ -53,8 +54,11 @@ class Eager:
         queue = enumerate(tasks)
 
         def work() -> None:
-            for index, task in queue:
-                results[index] = function(*task)
+            try:
+                for index, task in queue:
+                    results[index] = function(*task)
+            finally:  # after an error or an interrupt, no thread starts another task
+                deque(queue, 0)
 
         threads = min(dask.config.get("num_workers", None) or CPU_COUNT, len(tasks))
         others = [_pool().submit(work) for _ in range(threads - 1)]

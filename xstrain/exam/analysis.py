@@ -8,10 +8,12 @@ import numpy as np
 import xarray as xr
 
 from xstrain.exam import selection, sources, view
+from xstrain.exam.selection import Slot
 from xstrain.exam.settings import checked_options, for_step
 from xstrain.exam.sources import Candidate
 from xstrain.exam.tree import Contents, ExamTree, left_out
 from xstrain.exam.view import Drawn, Tracked
+from xstrain.schedule import Eager
 from xstrain.schema import MODALITIES
 
 COMPARED = 3  # series of one view that are outlined, to choose the surest outline
@@ -63,23 +65,15 @@ def analyse(
     found = sources.overridden(sources.find_series(entries), views or {})
     selection.recognise_all(found)
 
-    tracked: dict[str, Tracked] = {}
-    failed: dict[str, str] = {}
     slots = selection.candidates(found, views or {})
-    for (name, chamber), rivals in slots.items():
-        best = _best(rivals, found, options, measuring)
-        if best is None:
-            failed[view.name_of({"view": name, "chamber": chamber})] = f"{rivals[0].reason.rstrip('.')}."
-            continue
-        series, chosen = best
-        tracked = view.with_atrium_timed(tracked | {chosen.name: chosen}, name, measuring)
-        for message in series.warnings:
-            warnings.warn(message, stacklevel=2)
-        if name in ATRIAL_VIEWS and (name, "la") not in slots and not series.settings.keys() & {"labels", "chamber"}:
-            try:
-                tracked[f"{name} la"] = view.draw_atrium(chosen.drawn).tracked(measuring, chosen)
-            except ValueError as error:
-                failed[f"{name} la"] = f"{error.seen}." if hasattr(error, "seen") else str(error)
+    outcomes = Eager().map(_measured, [(slot, slots, found, options, measuring) for slot in slots])
+    results = {name: result for outcome in outcomes for name, result in outcome.items()}
+    tracked = {name: result for name, result in results.items() if isinstance(result, Tracked)}
+    failed = {name: result for name, result in results.items() if isinstance(result, str)}
+    for name in (name for name, chamber in slots if chamber == "la"):
+        tracked = view.with_atrium_timed(tracked, name, measuring)
+    for message in (message for series in found if not series.reason for message in series.warnings):
+        warnings.warn(message, stacklevel=2)
 
     rows = [_row(series) for series in found]
     if not tracked:
@@ -89,6 +83,26 @@ def analyse(
         )
     private = [{"file": each.file, "description": each.description, "error": str(each.error or "")} for each in found]
     return Contents(tracked, failed, rows, private, measuring).tree()
+
+
+def _measured(
+    slot: Slot,
+    slots: dict[Slot, list[Candidate]],
+    found: list[Candidate],
+    options: Mapping[str, Any],
+    measuring: Mapping[str, Any],
+) -> dict[str, Tracked | str]:
+    """By name, a view's chamber and the atrium that the networks draw beside it: each tracked, or why it is not."""
+    (name, chamber), best = slot, _best(slots[slot], found, options, measuring)
+    if best is None:
+        return {view.name_of({"view": name, "chamber": chamber}): f"{slots[slot][0].reason.rstrip('.')}."}
+    series, chosen = best
+    if name not in ATRIAL_VIEWS or (name, "la") in slots or series.settings.keys() & {"labels", "chamber"}:
+        return {chosen.name: chosen}
+    try:
+        return {chosen.name: chosen, f"{name} la": view.draw_atrium(chosen.drawn).tracked(measuring, chosen)}
+    except ValueError as error:
+        return {chosen.name: chosen, f"{name} la": f"{error.seen}." if hasattr(error, "seen") else str(error)}
 
 
 def _best(
