@@ -66,8 +66,10 @@ def test_a_subject_that_kills_its_workers_fails_alone(subjects, tmp_path):
     assert ["died" in error for error in errors] == [False, True, False, False, False, False]
 
 
-def test_local_workers_keep_no_profile():
+def test_local_workers_keep_no_profile_and_do_not_trim(monkeypatch):
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)  # other clusters leave it in this process
     with runner.local_client(1) as local:
+        assert list(local.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) == [None]
         assert list(local.run(lambda dask_worker: "profile" in dask_worker.periodic_callbacks).values()) == [False]
 
 

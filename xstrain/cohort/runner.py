@@ -24,6 +24,10 @@ from xstrain.exam.settings import checked_options, shared_settings
 from xstrain.io.places import Location
 
 QUEUED = 64  # subjects that wait for a thread, at least; an adaptive cluster grows to meet them
+WORKER_CONFIG = {
+    "distributed.worker.profile.enabled": False,  # its history grows by megabytes a minute
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,  # each image would get fresh pages
+}
 RETRIES = 2  # of a failed write, on a cluster
 OUTCOMES = ("computed", "reused", "unreachable", "failed")
 SHOWN_CAUSES = 10
@@ -172,11 +176,11 @@ def subject(job: Job) -> Outcome:
 
 
 def local_client(workers: int) -> Any:
-    """Processes on this machine. Dask's profiler is off, since its history grows by megabytes a minute."""
+    """Processes on this machine."""
     from distributed import Client
 
     unseen = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with dask.config.set({"distributed.worker.profile.enabled": False}):
+    with dask.config.set(WORKER_CONFIG):
         return Client(n_workers=workers, threads_per_worker=1, **unseen)
 
 
