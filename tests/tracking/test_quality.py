@@ -49,3 +49,9 @@ def test_a_pair_that_loses_the_wall_spoils_a_long_loop_unless_its_beats_start_af
 def test_beats_are_counted_despite_drift(beats, expected):
     phase = np.arange(int(30 * beats)) / 30
     assert count_beats(np.cos(2 * np.pi * phase) + 0.5 * phase) == expected
+
+
+def test_beats_are_counted_despite_a_breath_and_a_long_diastasis():
+    phase = np.arange(135) / 135
+    assert count_beats(np.cos(18 * np.pi * phase) + 1.5 * np.sin(2 * np.pi * phase)) == 9
+    assert count_beats(-(np.sin(np.pi * np.minimum(phase / 0.4, 1)) ** 2)) == 1

@@ -53,6 +53,8 @@ def assessed(
 
     peak = int(np.square(path).sum(axis=1).argmax())
     beats = drift.count_beats(np.array([solver.pose(each)[0].var(axis=1).sum() for each in path]))
+    if _stranded(of_frames, pinned) > len(path) / beats:  # then no beat is typical, and the worst pair decides
+        beats = 1
     strains = [strain(each) for each in (path[peak], coarse[peak], removed / beats)]
     confidence = sum(step.confidence for step in steps) / len(steps)
     sources = spline.pool(error_sources(solver.wall, correlation, confidence, *strains), solver.wall, quality.SEGMENT)
@@ -70,3 +72,9 @@ def assessed(
     if borders is None:
         return found
     return found._replace(border_weight=borders.weight, tracing_offset=borders.offset, mistraced=borders.mistraced)
+
+
+def _stranded(frame_quality: np.ndarray, pinned: list[int]) -> int:
+    """How many frames lie beyond a pair that lost the wall, with no beat that starts afresh after it."""
+    count, lost = len(frame_quality), np.flatnonzero(frame_quality < quality.LOST_PAIR * np.median(frame_quality))
+    return count - lost[lost > max(pinned)].min(initial=count) + lost[lost < min(pinned)].max(initial=-1) + 1

@@ -71,6 +71,7 @@ def count_beats(size: np.ndarray) -> int:
     """About how many beats a curve of the wall's size holds: its strongest frequency, and 1 for part of a beat."""
     detrended = size - np.linspace(size[0], size[-1], len(size))
     amplitudes = np.abs(np.fft.rfft(detrended))[1 : len(size) // (2 * MIN_FRAMES) + 1]
+    amplitudes *= np.sqrt(np.arange(1, len(amplitudes) + 1).clip(2))  # or breathing and drift outweigh many beats
     return 1 + int(amplitudes.argmax()) if len(amplitudes) else 1
 
 
