@@ -7,6 +7,9 @@ import xarray as xr
 import xstrain
 from xstrain.phantom import Heart, simulate
 from xstrain.segmentation import find_heart, outlines
+from xstrain.tracking.borders import BorderPoints
+from xstrain.tracking.correction import Face
+from xstrain.tracking.region import WallRegion
 
 
 def miss(motion, phantom):
@@ -78,12 +81,19 @@ def test_frames_that_the_network_cannot_read_have_no_say(monkeypatch):
     phantom = simulate("cine", "sax", frames=12)
     read, clean = outlines._outline, phantom.sequence.strain.track(phantom.anatomy).strain.indices()["gcs"]
 
-    def collapsed(heart, frame, shares):
-        seen = read(heart, frame, shares)
-        inner, outer = (each._replace(points=each.points - 6 * each.normals) for each in seen[1:3])
+    def collapsed(heart, frame, look, shares):
+        seen = read(heart, frame, look, shares)
+        inner, outer = (each._replace(points=each.points - 6 * each.normals) for each in seen[2:4])
         return seen._replace(endocardium=inner, epicardium=outer, confidence=0.4) if frame in (5, 6, 7) else seen
 
     monkeypatch.setattr(outlines, "_outline", collapsed)
     assert float(phantom.sequence.strain.track(phantom.anatomy).strain.indices()["gcs"]) == pytest.approx(
         clean, abs=0.5
     )
+
+
+def test_both_walls_and_both_surfaces_have_their_share_of_the_border_points(anatomy):
+    border = BorderPoints.of(WallRegion.of(anatomy, 1.0), ring=False)
+    left = border.points[:, 1] < border.weights @ border.points[:, 1]
+    for face in (Face.ENDOCARDIUM, Face.EPICARDIUM):
+        assert left[border.faces == face].mean() == pytest.approx(0.5, abs=0.1)

@@ -105,11 +105,9 @@ class FoundHeart:
         alone = self.network.slices == 1 or self.loop.slices == 1
         return [index] if alone else neighbours(index, self.loop.slices, self.loop.slice_step)
 
-    def shares(
-        self, frames: Sequence[int], slices: Sequence[int] | None = None, looks: Sequence[Look] = LOOKS
-    ) -> np.ndarray:
-        """The probability of each tissue, laid out as `logits`: the mean over the `looks`."""
-        return reduce(np.add, (tidying.probabilities(self.logits(frames, slices, look)) for look in looks)) / len(looks)
+    def shares(self, frames: Sequence[int]) -> np.ndarray:
+        """The probability of each tissue, laid out as `logits`: the mean over all `LOOKS`."""
+        return reduce(np.add, (tidying.probabilities(self.logits(frames, look=look)) for look in LOOKS)) / len(LOOKS)
 
     def steadied(self, frames: Sequence[int]) -> np.ndarray:
         """As `shares`, for a quarter of the work in a whole loop: one look, with the frames before and after."""

@@ -35,6 +35,7 @@ class Outline(NamedTuple):
     """What the network sees in one slice of one frame. A border that it does not see has no points."""
 
     frame: int
+    look: int  # its place in `LOOKS`
     endocardium: Border
     epicardium: Border
     valve: Border
@@ -89,25 +90,27 @@ def _found(source: xr.DataArray | FoundHeart, outlined: xr.DataArray | None, req
 def _outlines(heart: FoundHeart, numbers: Sequence[int], request: Request) -> list[list[Outline]]:
     """`numbers` are the indices of the request's frames in the heart's own loop.
 
-    The reference gets every look. Other frames take them in turn, and smoothing over the beat averages those for free.
+    Frames take the looks in turn, so smoothing over the beat averages their errors. The reference gets all of them,
+    since each look's motion is counted from its own outline there.
     """
     found: dict[int, list[Outline]] = {index: [] for index in request.slices if index is not None}
     frames = dict(zip(numbers, request.frames, strict=True))
     reference = numbers[request.frames.index(request.reference)]
-    turns = [(np.setdiff1d(numbers[turn :: len(LOOKS)], reference), [look]) for turn, look in enumerate(LOOKS)]
-    for chosen, looks in [*turns, (np.array([reference]), LOOKS)]:
-        for batch in heart.batches(chosen):
-            for number, planes in zip(batch, heart.shares(batch, list(found), looks), strict=True):
+    for turn, look in enumerate(LOOKS):
+        for batch in heart.batches(np.union1d(numbers[turn :: len(LOOKS)], reference)):
+            for number, planes in zip(
+                batch, tidying.probabilities(heart.logits(batch, list(found), look)), strict=True
+            ):
                 for seen, plane in zip(found.values(), planes, strict=True):
-                    seen.append(_outline(heart, frames[number], plane))
+                    seen.append(_outline(heart, frames[number], turn, plane))
     return [[] if index is None else sorted(found[index], key=lambda each: each.frame) for index in request.slices]
 
 
-def _outline(heart: FoundHeart, frame: int, shares: np.ndarray) -> Outline:
+def _outline(heart: FoundHeart, frame: int, look: int, shares: np.ndarray) -> Outline:
     cavity, wall = shares[..., CAVITY], shares[..., MYOCARDIUM]
     (inner, walled), (outer, covering) = _border(heart, cavity, wall), _border(heart, cavity + wall, wall)
     return Outline(
-        frame, inner.where(walled), outer.where(covering), inner.where(~walled), tidying.expected_dice(shares)
+        frame, look, inner.where(walled), outer.where(covering), inner.where(~walled), tidying.expected_dice(shares)
     )
 
 

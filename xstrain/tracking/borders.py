@@ -31,7 +31,7 @@ VALVE_SHARE = 0.15  # of the weight of the two surfaces together
 SMOOTHING, _BINS = 0.25, 4  # of a contraction, over which corrections are averaged; and the bins in each such span
 OUTLIER = 5.0  # mm from the track at which a border counts half
 SMOOTHEST = StrainGradient(4.0, ALONG, ACROSS)
-ITERATIONS, CG_ITERATIONS = 2, 8
+ITERATIONS, CG_ITERATIONS = 2, 12
 PERSISTENCE = 0.8  # the share of one outlined frame's correction that the next starts from
 FLICKER = 0.7  # outlined frames over which the network's noise is smoothed
 KNOWN = (0.75, 0.85)  # the network's confidence, from images that it does not know to those that it does
@@ -100,7 +100,7 @@ class BorderPoints(NamedTuple):
     @classmethod
     def of(cls, region: WallRegion, ring: bool) -> "BorderPoints":
         """The valve is followed just inside the hinges, since a wall's cut end is no border in the image."""
-        grid, (points, inwards, faces) = region.grid, (part[::2] for part in WallBoundary.of(region))
+        grid, (points, inwards, faces) = region.grid, WallBoundary.of(region)
         normals, sides, base = (
             grid.sample(region.normals, points),
             faces != Face.BASE,
@@ -153,7 +153,9 @@ def fit_borders(
 ) -> BorderFit:
     """The correction of coefficients (time, unknown). `revisions` are those, less the coarse pyramid levels' own."""
     known = _ramp(np.median([each.confidence for each in outlines]), KNOWN)
-    outlines = [each for each in outlines if each.confidence > KNOWN[0] or each.frame == reference]  # flow spoils some
+    at_rest = [each for each in outlines if each.frame == reference]  # by each look
+    moved = [each for each in outlines if each.frame != reference and each.confidence > KNOWN[0]]  # flow spoils some
+    outlines = sorted([at_rest[0], *moved], key=lambda each: each.frame)
     distance, frames = SurfaceDistance(solver.spline, border.points), np.array([each.frame for each in outlines])
     seen = [SeenBorders(each, scale) for each in outlines]
 
@@ -162,11 +164,13 @@ def fit_borders(
 
     inner = border.weights * (border.faces != Face.EPICARDIUM)
     excursion = np.array([inner @ outwards(each) for each in path])
-    contraction, first = _of_peak(excursion), int(np.searchsorted(frames, reference))
+    contraction = _of_peak(excursion)
 
-    offsets, _, drawn = seen[first].match(border.points, border.faces)
+    matches = [SeenBorders(each, scale).match(border.points, border.faces) for each in at_rest]
+    by_look, _, sharpness = map(np.array, zip(*matches, strict=True))
+    offsets, drawn = by_look.mean(axis=0), sharpness.mean(axis=0) * sharpness.all(axis=0)
     offset, mistraced = np.nan, False
-    if outlines[first].confidence > KNOWN[1]:
+    if np.mean([each.confidence for each in at_rest]) > KNOWN[1]:
         gaps = np.where(drawn > 0, np.abs(offsets), np.nan)
         offset, mistraced = _checked(border, gaps, seen[contraction[frames].argmax()])
     drawn = np.sqrt(drawn) / (1 + (offsets / OUTLIER) ** 4)  # where the two see different borders, it has no say
@@ -177,7 +181,8 @@ def fit_borders(
     change = np.zeros_like(path)
     if known * needed and drawn.any():
         weights = 2 * solver.wall.sum() * border.weights * drawn
-        changes, sharp = _onto(seen, path[frames], solver.regularised([SMOOTHEST]), distance, border, offsets, weights)
+        kept = by_look[[each.look for each in outlines]]
+        changes, sharp = _onto(seen, path[frames], solver.regularised([SMOOTHEST]), distance, border, kept, weights)
         if term.textureless:  # the track stalls where trabeculae pack together
             further = gaussian_filter1d([inner @ outwards(each) for each in changes], FLICKER, mode="nearest")
             contraction = _of_peak(excursion + np.interp(np.arange(len(path)), frames, further))
@@ -219,7 +224,7 @@ def _onto(
 
     def surface(number: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         found, normals, sharp = targets[number].match(positions, border.faces)
-        misses, sharpness[number] = found - offsets, border.weights @ sharp
+        misses, sharpness[number] = found - offsets[number], border.weights @ sharp
         return misses, normals, weights * np.sqrt(sharp) / (1 + (misses / OUTLIER) ** 2)
 
     for number, start in enumerate(starts):
