@@ -10,7 +10,7 @@ LATE = 0.25  # the last share of a beat, in which the atrium contracts fastest
 DIASTASIS = 0.5  # of that speed: emptying must slow to this between the two waves, or they have fused
 ONSET = 0.15  # of that speed: contraction starts where emptying is first faster
 
-FUSED = "No whole atrial contraction stands apart from early emptying, so there is no conduit or contraction strain."
+FUSED = "No atrial contraction stands apart from early emptying, so there is no conduit or contraction strain."
 
 
 def atrial_strain(beat: Beat, strain: np.ndarray) -> dict[str, float]:
