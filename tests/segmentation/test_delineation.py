@@ -206,3 +206,9 @@ def test_the_shipped_networks_are_small_and_need_no_training_framework():
         "sys.exit(bool({'torch', 'onnx'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("shadow", [(10, 25), (8, 20)], ids=str)
+def test_a_wall_that_a_shadow_runs_along_is_not_guessed(shadow):
+    with pytest.raises(xstrain.segmentation.NoHeartError, match="disagree"):
+        simulate("echo", "a4c", shadow=shadow, frames=12).sequence.strain.anatomy()

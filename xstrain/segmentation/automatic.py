@@ -12,10 +12,12 @@ from xstrain.schema import APICAL_VIEWS, ATRIUM, CHAMBERS, MYOCARDIUM, POSE_ATTR
 from xstrain.segmentation.finding import NoHeartError, find_heart
 from xstrain.segmentation.heart import STEADY, FoundHeart
 from xstrain.segmentation.landmarks import ORIENTING, landmarks
+from xstrain.segmentation.networks import APICAL
 from xstrain.segmentation.transfer import on_tagged
 
 BEATING = 0.03  # of the cavity's area: no heart changes less, and a frozen loop or a scout does
 ATRIAL_WALL = 3.0  # mm. It is too thin to outline, so it is grown around the atrium's cavity.
+AGREEMENT = 0.91  # between looks at an apical echo. Real ones have 0.97, and the worst of 119 had 0.93.
 
 
 def delineate(
@@ -119,6 +121,8 @@ def anatomy(
     if heart.loop.count >= STEADY and np.ptp(sizes) < BEATING * sizes.max():
         raise NoHeartError("the heart does not beat in these frames, as in a frozen loop or a scout")
     drawn_on = heart.end_diastole if frame is None or cine is not None else frame
+    if frame is None and heart.network == APICAL and heart.view != "3d" and heart.agreement_at(drawn_on) < AGREEMENT:
+        raise NoHeartError("the networks disagree on where the wall is, as when a shadow runs along it")
     labels = _labels(heart, drawn_on)
     if chamber == "lv":
         options = ({} if ORIENTING & set(options) else landmarks(heart, labels, drawn_on)) | options

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import cv2
@@ -136,6 +137,11 @@ class FoundHeart:
     def confidence_at(self, frame: int) -> float:
         """The Dice overlap that the network expects of its cavity and wall."""
         return tidying.expected_dice(tidying.probabilities(self.logits([frame], self.middle_slices)))
+
+    def agreement_at(self, frame: int) -> float:
+        """The least Dice overlap between the cavities of two looks. Each can be sure, and yet differ."""
+        cavities = [tidying.probabilities(self.logits([frame], look=look))[..., CAVITY] > 0.5 for look in LOOKS]
+        return min(2 * (a & b).sum() / max(a.sum() + b.sum(), 1) for a, b in combinations(cavities, 2))
 
     def cavity_sizes(self, frames: Sequence[int] | np.ndarray) -> np.ndarray:
         """The cavity's area in the middle slice, in pixels of the network's."""
