@@ -13,7 +13,6 @@ from xstrain.exam.settings import checked_options, for_step
 from xstrain.exam.sources import Candidate
 from xstrain.exam.tree import Contents, ExamTree, left_out
 from xstrain.exam.view import Drawn, Tracked
-from xstrain.schedule import Eager
 from xstrain.schema import MODALITIES
 
 COMPARED = 3  # series of one view that are outlined, to choose the surest outline
@@ -66,7 +65,7 @@ def analyse(
     selection.recognise_all(found)
 
     slots = selection.candidates(found, views or {})
-    outcomes = Eager().map(_measured, [(slot, slots, found, options, measuring) for slot in slots])
+    outcomes = (_measured(slot, slots, found, options, measuring) for slot in slots)
     results = {name: result for outcome in outcomes for name, result in outcome.items()}
     tracked = {name: result for name, result in results.items() if isinstance(result, Tracked)}
     failed = {name: result for name, result in results.items() if isinstance(result, str)}

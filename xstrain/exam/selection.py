@@ -6,7 +6,6 @@ from collections.abc import Collection
 import xstrain
 from xstrain.exam.settings import for_step
 from xstrain.exam.sources import Candidate
-from xstrain.schedule import Eager
 from xstrain.schema import MODALITIES, VIEWS
 
 Slot = tuple[str, str]  # a view and a chamber
@@ -16,18 +15,15 @@ FEW = 4  # series
 
 def recognise_all(found: list[Candidate]) -> None:
     """Give each series its view and modality, or a reason to leave it out."""
-
-    def attempt(series: Candidate) -> None:
+    for series in found:
         if series.sequence is None or series.reason or (series.view and "modality" in series.sequence.attrs):
-            return
+            continue
         try:
             _recognise(series, few=len(found) <= FEW)
         except ValueError as error:
             if len(found) == 1:
                 raise
             series.fail(error)
-
-    Eager().map(attempt, zip(found))
 
 
 def candidates(found: list[Candidate], decided: Collection[str]) -> dict[Slot, list[Candidate]]:
