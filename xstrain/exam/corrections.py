@@ -96,10 +96,11 @@ def remeasure(exam: xr.DataTree, name: str, **choices: Any) -> ExamTree:
 
 
 def _with(contents: Contents, tracked: Tracked) -> ExamTree:
+    """The exam with this motion in its place. A left ventricle's new beats become its atrium's."""
     motions = contents.tracked | {tracked.name: tracked}
-    return replace(
-        contents, tracked=with_atrium_timed(motions, tracked.motion.attrs["view"], contents.measuring)
-    ).tree()
+    if tracked.motion.attrs["chamber"] == "lv":
+        motions = with_atrium_timed(motions, tracked.name, contents.measuring)
+    return replace(contents, tracked=motions).tree()
 
 
 def _retraced_slices(before: Drawn, anatomy: xr.Dataset) -> list[float]:

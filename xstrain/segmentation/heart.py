@@ -157,7 +157,7 @@ class FoundHeart:
         else:
             count = int(np.searchsorted(times, times[0] + SEARCH_SPAN, "right"))
             samples = max(SEARCHED // 2, int((times[count - 1] - times[0]) / SEARCH_STEP) + 1)
-        stride = max((count - 1) // (samples - 1), 1)  # an even pace, so that the border term can use them again
+        stride = max((count - 1) // (samples - 1), 1)  # an even pace, like the border term's, which reuses some
         return np.union1d(np.arange(0, count, stride), count - 1)
 
     @cached_property

@@ -98,12 +98,11 @@ def _outlines(heart: FoundHeart, numbers: Sequence[int], request: Request) -> li
     reference = numbers[request.frames.index(request.reference)]
     for turn, look in enumerate(LOOKS):
         for batch in heart.batches(np.union1d(numbers[turn :: len(LOOKS)], reference)):
-            for number, planes in zip(
-                batch, tidying.probabilities(heart.logits(batch, list(found), look)), strict=True
-            ):
+            shares = tidying.probabilities(heart.logits(batch, list(found), look))
+            for number, planes in zip(batch, shares, strict=True):
                 for seen, plane in zip(found.values(), planes, strict=True):
                     seen.append(_outline(heart, frames[number], turn, plane))
-    return [[] if index is None else sorted(found[index], key=lambda each: each.frame) for index in request.slices]
+    return [[] if index is None else found[index] for index in request.slices]
 
 
 def _outline(heart: FoundHeart, frame: int, look: int, shares: np.ndarray) -> Outline:
